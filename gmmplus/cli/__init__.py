@@ -1,0 +1,29 @@
+"""The command line: one short module a command, each importing the library only when it runs."""
+
+import logging
+import sys
+
+import typer
+
+from followup.errors import FollowupError
+from gmmplus.errors import InputError
+
+app = typer.Typer(
+    help="Rank coherent WaveBurst triggers with Gaussian mixtures, and follow up the best.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    """Run a command. Bad input ends in a short message, not a traceback."""
+    arguments = sys.argv[1:]
+    del sys.argv[1:]  # bilby reads flags from here when it is imported
+    for name in ("gmmplus", "followup"):
+        logging.getLogger(name).addHandler(logging.StreamHandler())
+        logging.getLogger(name).setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="gmmplus")
+    except (InputError, FollowupError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,69 @@
+"""Turn a YAML file into validated settings, or into a short error."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from gmmplus.errors import InputError
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping that a YAML file holds."""
+    try:
+        values = yaml.load(path.read_bytes(), _Loader) or {}
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the config's path.") from error
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}. Mend the YAML there.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not a YAML text. Save the config as UTF-8.") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: a config is a set of `key: value` lines, and this is not.")
+    return values
+
+
+def validate(schema: type[Settings], values: Mapping[str, Any], source: Path | None) -> Settings:
+    """Check values against a schema. Its validators find `source`'s folder in their context."""
+    try:
+        return schema.model_validate(
+            values, context={"folder": source.parent if source else Path()}
+        )
+    except ValidationError as error:
+        problems = "; ".join(_describe(problem, schema) for problem in error.errors()[:3])
+        raise InputError(f"{source}: {problems}" if source else problems) from error
+
+
+def _describe(problem: Mapping[str, Any], schema: type[BaseModel]) -> str:
+    where = ".".join(map(str, problem["loc"]))
+    if problem["type"] != "extra_forbidden":
+        message = problem["msg"].removeprefix("Value error, ")
+        return f"{where}: {message}" if where else message
+    outline = schema.model_json_schema()
+    sections = [outline, *outline.get("$defs", {}).values()]
+    keys = {key for section in sections for key in section.get("properties", {})}
+    key = str(problem["loc"][-1])
+    if key in keys:
+        return f"unknown key `{where}`: `{key}` belongs in another section"
+    nearest = difflib.get_close_matches(key.lower(), keys, n=1)
+    return f"unknown key `{where}`: " + (
+        f"did you mean `{nearest[0]}`?" if nearest else "remove it"
+    )

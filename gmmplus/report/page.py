@@ -1,0 +1,28 @@
+"""Self-contained HTML pages: escaped text, embedded pictures."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from gmmplus.files import replacing
+
+
+def embed(figure: Figure) -> str:
+    """A figure as a URL that holds the picture itself."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def write_page(template: str, path: Path, **values: Any) -> None:
+    """Fill one of `templates/`, in which `figure | embed` is a picture's URL."""
+    environment = Environment(
+        loader=PackageLoader("gmmplus.report"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["embed"] = embed
+    with replacing(path) as scratch:
+        scratch.write_text(environment.get_template(template).render(values), encoding="utf-8")
