@@ -1,0 +1,48 @@
+"""Both engines on the same data and priors: agreement with dynesty, and the gain in speed."""
+
+from typing import Any
+
+from benchmarks.followup.simulate import TRIGGER, inject, noise
+from followup.evidence import evidence
+from followup.waveforms import get_model
+
+# The cheapest walk that bilby offers, so the gain is understated beside its default.
+DYNESTY = {"nlive": 600, "sample": "rwalk", "nact": 2}
+BINARY = {"chirp_mass": 30, "mass_ratio": 0.8, "chi_1": 0.2, "chi_2": -0.1, "theta_jn": 0.7}
+
+# model: (injection, network SNR, priors)
+CASES: dict[str, tuple[dict[str, float], float, dict[str, str]]] = {
+    "sine_gaussian": ({"hrss": 1e-22, "frequency": 150, "Q": 9}, 12, {}),
+    "bbh": (
+        {**BINARY, "phase": 1, "luminosity_distance": 1000},
+        12,
+        {"chirp_mass": "LogUniform(20, 200)"},
+    ),
+    "cusp": ({"amplitude": 1e-21, "f_low": 20, "f_high": 200}, 60, {}),
+}
+
+
+def run(name: str, engine: str, seed: int = 0, error: float = 0.05) -> dict[str, Any]:
+    """One evidence, in 2 s of H1 and L1 from 20 to 448 Hz."""
+    injection, snr, priors = CASES[name]
+    model, network = get_model(name), noise(["H1", "L1"], seed=1)
+    inject(network, model, injection, snr)
+    found = evidence(
+        network,
+        model,
+        trigger_time=TRIGGER,
+        priors=priors,
+        engine=engine,
+        error=error,
+        seed=seed,
+        sampler_settings=DYNESTY,
+    )
+    return {
+        "model": name,
+        "snr": snr,
+        "engine": engine,
+        "ln_b": found.log_bayes_factor,
+        "error": found.log_bayes_factor_error,
+        "cpu_seconds": found.statistics["cpu_seconds"],
+        "waveforms": found.statistics["waveforms"],
+    }

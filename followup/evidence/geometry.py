@@ -1,0 +1,98 @@
+"""From the angles of a source to each detector's delay and complex response."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from bilby.core.prior import Cosine, Prior, PriorDict, Uniform
+from bilby.gw.detector import InterferometerList
+from bilby_cython.time import greenwich_mean_sidereal_time
+from scipy.constants import speed_of_light
+from scipy.linalg import null_space
+
+from followup.waveforms import Model
+
+
+@dataclass(frozen=True)
+class View:
+    """How the network sees sources. Arrays end in the axes of the draws."""
+
+    angles: dict[str, np.ndarray]
+    delay: np.ndarray  # (detector, ...) seconds after the geocentre
+    response: np.ndarray  # (detector, ...) weight of h+, plus i times the weight of hx
+
+
+class Geometry:
+    """Maps the unit cube, uniform under the prior, to the angles that leave a template unchanged.
+
+    One angle, `turn`, multiplies every response by exp(-i harmonic turn): the phase if the model
+    has one, and otherwise psi. If its prior is uniform over whole cycles, it is left out of the
+    cube and set to zero here, because its best value can be read off the data.
+    """
+
+    def __init__(self, interferometers: InterferometerList, model: Model, prior: PriorDict) -> None:
+        self._prior, self._ellipse = prior, model.ellipse
+        self.names = ["ra", "dec", "psi"]
+        self.turn: str | None
+        if model.ellipse:
+            self.names += [model.ellipse.parameter, "phase"]
+            self.turn, self.harmonic = "phase", model.ellipse.harmonic
+        else:
+            self.turn, self.harmonic = "psi", 2
+        self.cycles = _cycles(prior[self.turn], self.harmonic)
+        if not self.cycles:
+            self.turn = None
+        self._free = [key for key in self.names if key != self.turn and not prior[key].is_fixed]
+        self.dimensions = len(self._free)
+
+        self._sidereal = greenwich_mean_sidereal_time(prior["geocent_time"].rescale(0.5))
+        self._tensors = np.array([each.detector_tensor for each in interferometers])
+        self._vertices = np.array([each.vertex for each in interferometers]) / speed_of_light
+        dec = prior["dec"]
+        whole = isinstance(dec, Cosine) and np.isclose(dec.maximum - dec.minimum, np.pi)
+        self._isotropic = whole and _cycles(prior["ra"], 1) > 0
+        # About the first baseline, a ring of equal delay is a straight line in the cube.
+        pole = self._vertices[0] - self._vertices[1:2].sum(axis=0)
+        pole = pole / np.linalg.norm(pole) if pole.any() else np.eye(3)[2]
+        self._frame = np.c_[null_space(pole[None]), pole]
+
+    def __call__(self, cube: np.ndarray) -> View:
+        """`cube` has shape (dimensions, draws)."""
+        size = cube.shape[1]
+        angles = {key: self._prior[key].rescale(u) for key, u in zip(self._free, cube, strict=True)}
+        if self._isotropic:
+            angles |= self._about_baseline(cube[0], cube[1])
+        for key in set(self.names) - set(angles):
+            angles[key] = np.full(size, 0.0 if key == self.turn else self._prior[key].peak)
+
+        longitude, dec = angles["ra"] - self._sidereal, angles["dec"]
+        cos, sin, up, out = np.cos(longitude), np.sin(longitude), np.sin(dec), np.cos(dec)
+        delay = -self._vertices @ np.array([out * cos, out * sin, up])
+        east, south = np.array([-sin, cos, np.zeros(size)]), np.array([up * cos, up * sin, -out])
+        along_east, along_south = self._tensors @ east, self._tensors @ south
+        plus = (along_east * east - along_south * south).sum(axis=1)
+        response = plus + 2j * (along_east * south).sum(axis=1)
+        if self.turn != "psi":
+            response *= np.exp(-2j * angles["psi"])
+        if ellipse := self._ellipse:
+            major, minor = ellipse.axes(angles[ellipse.parameter])
+            radius, _ = ellipse.axes(ellipse.circular)
+            response.real *= major / radius
+            response.imag *= minor / radius
+            if self.turn is None:
+                response *= np.exp(-1j * self.harmonic * angles["phase"])
+        return View(angles, delay, response)
+
+    def _about_baseline(self, height: np.ndarray, around: np.ndarray) -> dict[str, np.ndarray]:
+        radius, azimuth = 2 * np.sqrt(height * (1 - height)), 2 * np.pi * around
+        x, y, z = self._frame @ [radius * np.cos(azimuth), radius * np.sin(azimuth), 2 * height - 1]
+        least = self._prior["ra"].minimum
+        ra = least + (np.arctan2(y, x) + self._sidereal - least) % (2 * np.pi)
+        return {"ra": ra, "dec": np.arcsin(np.clip(z, -1, 1))}
+
+
+def _cycles(prior: Prior, harmonic: int) -> int:
+    """How many cycles of `harmonic` times the angle its prior covers evenly; 0 if not whole ones."""
+    if not isinstance(prior, Uniform):
+        return 0
+    cycles = harmonic * (prior.maximum - prior.minimum) / (2 * np.pi)
+    return round(cycles) if abs(cycles - round(cycles)) < 1e-4 else 0

@@ -1,0 +1,116 @@
+"""What a signal model is: a waveform, its default priors, and how it scales and turns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from bilby.core.prior import PriorDict
+from bilby.gw.detector import Interferometer
+
+from followup.errors import FollowupError
+from followup.waveforms.notation import parse_prior
+
+Band = tuple[float, float]
+Priors = Mapping[str, str | float]
+
+SKY = {
+    "ra": "Uniform(0, 2 * pi, boundary='periodic')",
+    "dec": "Cosine()",
+    "psi": "Uniform(0, pi, boundary='periodic')",
+}
+PHASE = "Uniform(0, 2 * pi, boundary='periodic')"
+STRAIN = "LogUniform(1e-23, 1e-18)"
+
+
+@dataclass(frozen=True)
+class Ellipse:
+    """Declares that (h+, hx) = (a, -ib) exp(i harmonic phase) H(f), with (a, b) = axes(parameter).
+
+    The fast engine then computes H once for all values of `phase` and of the parameter.
+    """
+
+    parameter: str
+    axes: Callable[[Any], tuple[Any, Any]]
+    circular: float  # the value of the parameter at which a = b
+    harmonic: int
+
+
+def _brief(prior: PriorDict, band: Band) -> tuple[float, float]:
+    return 0.25, 0.25
+
+
+@dataclass(frozen=True)
+class Model:
+    """A family of signals.
+
+    `waveform(frequencies, **parameters)` gets the evenly spaced frequencies of the band, in Hz, and
+    one number a parameter. It returns h+ in strain/Hz, or the pair (h+, hx), arriving at time 0.
+    `priors` has every one of its parameters, in bilby's notation. `amplitude` names the one that
+    it is proportional to, or inversely so if that is `luminosity_distance`.
+    """
+
+    waveform: Callable[..., Any]
+    priors: Priors
+    amplitude: str = "amplitude"
+    ellipse: Ellipse | None = None
+    longest: Callable[[PriorDict, Band], tuple[float, float]] = _brief
+    fast: bool = True  # whether the marginalised engine is its default
+    name: str = "model"
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def prior(self, overrides: Priors | None, band: Band) -> PriorDict:
+        """The prior of every parameter but the arrival time: the defaults, unless overridden."""
+        defaults = {**SKY, **self.priors}
+        if unknown := sorted(set(overrides or {}) - set(defaults)):
+            raise FollowupError(
+                f"{self.name} takes no prior for {', '.join(unknown)}. Choose from "
+                f"{', '.join(defaults)}; time_window sets the arrival time's."
+            )
+        texts = {**defaults, **(overrides or {})}
+        band = (float(band[0]), float(band[1]))
+        prior = PriorDict({key: parse_prior(key, str(text), band) for key, text in texts.items()})
+        if prior[self.amplitude].minimum < 0 or prior[self.amplitude].maximum <= 0:
+            raise FollowupError(
+                f"The prior of {self.name}'s {self.amplitude} must cover positive values only."
+            )
+        return prior
+
+    def extent(self, overrides: Priors | None, band: Band) -> tuple[float, float]:
+        """The seconds that the longest template lasts before and after its arrival time."""
+        return self.longest(self.prior(overrides, band), band)
+
+    @property
+    def amplitude_power(self) -> int:
+        """The power of the `amplitude` parameter that the strain is proportional to."""
+        return -1 if self.amplitude == "luminosity_distance" else 1
+
+    def scaled(self, parameters: Mapping[str, float], factor: float) -> dict[str, float]:
+        """The parameters of the same signal, `factor` times louder."""
+        louder = parameters[self.amplitude] * factor**self.amplitude_power
+        return {**parameters, self.amplitude: louder}
+
+    def polarisations(self, frequencies: np.ndarray, parameters: Mapping[str, Any]) -> np.ndarray:
+        """Shape (2, frequencies) for h+ and hx, or (1, frequencies) if there is no hx."""
+        own = {key: parameters[key] for key in self.priors if key not in SKY}
+        strain = np.atleast_2d(self.waveform(frequencies, **own))
+        if not np.isfinite(strain.sum()):
+            values = ", ".join(f"{key}={value:.4g}" for key, value in own.items())
+            raise FollowupError(f"{self.name} is not finite at {values}. Narrow its priors.")
+        return strain
+
+    def modes(
+        self, frequencies: np.ndarray, band: np.ndarray, parameters: Mapping[str, Any]
+    ) -> dict[str, np.ndarray]:
+        """The polarisations as bilby takes them: on all `frequencies`, zero off the mask `band`."""
+        strain = self.polarisations(frequencies[band], parameters)
+        padded = np.zeros((len(strain), len(frequencies)), complex)
+        padded[:, band] = strain
+        return dict(zip(("plus", "cross"), padded, strict=False))
+
+    def response(self, interferometer: Interferometer, parameters: Mapping[str, Any]) -> np.ndarray:
+        """The signal in one detector, on its `frequency_array`."""
+        parameters = dict(parameters)
+        band = interferometer.frequency_mask
+        modes = self.modes(interferometer.frequency_array, band, parameters)
+        return interferometer.get_detector_response(modes, parameters)
