@@ -1,0 +1,173 @@
+"""From strain and PSDs to bilby interferometers that share one segment and one band."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from bilby.gw.detector import Interferometer, PowerSpectralDensity, get_empty_interferometer
+from scipy.stats import chi2
+
+from followup.data import segment
+from followup.data.injections import inject
+from followup.data.psd import ROLL_OFF, Curve, estimate_curve, read_curve, taper
+from followup.data.strain import Strain, load_strain, simulate_strain
+from followup.errors import FollowupError
+from followup.settings import Settings
+from followup.waveforms import Model
+
+LONGEST_DELAY = 0.06  # seconds: light across the Earth, and a search's timing error
+
+
+@dataclass(frozen=True)
+class Data:
+    """What every model is fitted to. In a slide, all times are the first detector's."""
+
+    interferometers: list[Interferometer]
+    trigger_time: float
+    band: tuple[float, float]
+    shifts: dict[str, float]  # seconds from the first detector's clock to each one's
+    noise_levels: dict[str, float]  # the variance of the whitened noise, which should be 1
+    psd_origins: dict[str, str]
+    notes: list[str]
+
+
+def load_data(settings: Settings, models: Sequence[Model]) -> Data:
+    """Read or simulate the strain, in a segment and a band that suit all the `models`."""
+    detectors = {name: _empty_interferometer(name) for name in settings.detectors}
+    time = settings.of("trigger_time", settings.detectors[0])
+    shifts = {name: _shift(settings.of("trigger_time", name) - time) for name in detectors}
+    curves = {
+        name: read_curve(source)
+        for name in detectors
+        if (source := settings.of("psd_source", name)) != "median"
+    }
+    # The data can only narrow the band, and so only shorten the templates.
+    band = segment.choose_band(settings, curves.values(), [])
+    duration, _ = segment.wanted_span(settings, _extent(settings, models, band))
+    reach = duration + (0 if len(curves) == len(detectors) else settings.psd_duration / 2)
+    strains = {
+        name: _strain(settings, detector, time + shifts[name], reach, band, curves.get(name))
+        for name, detector in detectors.items()
+    }
+    band = segment.choose_band(settings, curves.values(), strains.values())
+    extent = _extent(settings, models, band)
+    estimated = [strains[name] for name in detectors if name not in curves]
+    start, duration = segment.choose_span(settings, extent, list(strains.values()), estimated)
+
+    origins = {name: curve.source for name, curve in curves.items()}
+    for name, strain in strains.items():
+        _set_strain(detectors[name], strain, time, start, duration, band)
+        if name not in curves:
+            starts, size = segment.off_source(strain, start, duration, settings.psd_duration)
+            curves[name] = estimate_curve(strain.values, starts, size, strain.rate, band)
+            origins[name] = f"median of {len(starts)} segments of {size / strain.rate:g} s"
+        _set_psd(detectors[name], curves[name])
+    levels = {name: _noise_level(detector) for name, detector in detectors.items()}
+    interferometers = list(detectors.values())
+    for injection in settings.injections:
+        inject(interferometers, injection, time)
+    notes = _notes(extent, (-start, start + duration), settings.time_window, levels)
+    return Data(interferometers, time, band, shifts, levels, origins, notes)
+
+
+def whitened(interferometer: Interferometer, strain: np.ndarray) -> np.ndarray:
+    """Frequency-domain `strain` as a time series in which the noise has unit variance."""
+    band = interferometer.frequency_mask
+    white = interferometer.whiten_frequency_series(strain) * band
+    return np.fft.irfft(white) * (len(band) - 1) / np.sqrt(band.sum())
+
+
+def _empty_interferometer(name: str) -> Interferometer:
+    try:
+        if isinstance(detector := get_empty_interferometer(name), Interferometer):
+            return detector
+    except ValueError:
+        pass
+    raise FollowupError(f"detectors: bilby has no detector `{name}`. Use H1, L1, V1 or K1.")
+
+
+def _shift(difference: float) -> float:
+    """The slide between two detectors' trigger times, without the delay that a signal has."""
+    whole = round(difference)
+    return float(whole) if abs(difference - whole) < LONGEST_DELAY else difference
+
+
+def _extent(
+    settings: Settings, models: Sequence[Model], band: tuple[float, float]
+) -> tuple[float, float]:
+    before, after = np.max(
+        [each.extent(settings.priors.get(each.name), band) for each in models], 0
+    )
+    return float(before), float(after)
+
+
+def _strain(
+    settings: Settings,
+    detector: Interferometer,
+    time: float,
+    reach: float,
+    band: tuple[float, float],
+    curve: Curve | None,
+) -> Strain:
+    sources = settings.of("data_source", detector.name)
+    if sources != ["gaussian"]:
+        return load_strain(
+            sources, detector.name, settings.channels.get(detector.name), time, reach
+        )
+    design = detector.power_spectral_density
+    curve = curve or Curve(design.frequency_array, design.psd_array, "bilby's design curve")
+    rng = np.random.default_rng([settings.seed, *detector.name.encode()])
+    return simulate_strain(curve, band, 2 * segment.sampling_rate(band), reach, rng)
+
+
+def _set_strain(
+    detector: Interferometer,
+    strain: Strain,
+    time: float,
+    start: float,
+    duration: float,
+    band: tuple[float, float],
+) -> None:
+    """Taper and transform the segment. Dropping its high frequencies needs no filter."""
+    first, size = strain.index(start), round(duration * strain.rate)
+    values = strain.values[first : first + size]
+    if np.mean(values == 0) > 0.01:
+        raise FollowupError(
+            f"{strain.source} has a gap filled with zeros near the trigger. Give ungated strain."
+        )
+    rate = segment.sampling_rate(band)
+    spectrum = np.zeros(round(duration * rate / 2) + 1, complex)
+    transform = np.fft.rfft((values - values.mean()) * taper(size, strain.rate))[: len(spectrum)]
+    spectrum[: len(transform)] = transform / strain.rate
+    lateness = strain.start + first / strain.rate - start  # detectors' samples need not line up
+    spectrum *= np.exp(-2j * np.pi * np.arange(len(spectrum)) / duration * lateness)
+    detector.minimum_frequency, detector.maximum_frequency = band
+    detector.set_strain_data_from_frequency_domain_strain(spectrum, rate, duration, time + start)
+
+
+def _set_psd(detector: Interferometer, curve: Curve) -> None:
+    frequencies = detector.frequency_array[detector.frequency_mask]
+    detector.power_spectral_density = PowerSpectralDensity(frequencies, curve.at(frequencies))
+
+
+def _noise_level(detector: Interferometer) -> float:
+    """By a median over the untapered samples, which a transient hardly moves."""
+    edge = round(ROLL_OFF * detector.sampling_frequency)
+    samples = whitened(detector, detector.frequency_domain_strain)[edge:-edge]
+    return float(np.median(samples**2) / chi2.median(1))
+
+
+def _notes(
+    extent: tuple[float, float], room: tuple[float, float], window: float, levels: dict[str, float]
+) -> list[str]:
+    notes = [
+        f"The longest template lasts {needs:.1f} s {side} its arrival, but the segment has "
+        f"{has - window:.1f} s. Such templates wrap round, and fit a real signal less well."
+        for needs, has, side in zip(extent, room, ("before", "after"), strict=True)
+        if needs > has - window
+    ]
+    return notes + [
+        f"The noise in {name} has {level:.2g} times the power of its PSD, which scales ln B alike."
+        for name, level in levels.items()
+        if not 0.8 < level < 1.25
+    ]

@@ -1,0 +1,130 @@
+"""Strain from GWF frames and from GWOSC's and gwpy's HDF5, named by file, folder, glob or cache."""
+
+import glob
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import h5py
+import lal
+from gwpy.io import cache, gwf
+from gwpy.io.utils import file_path
+from gwpy.segments import Segment
+from gwpy.timeseries import TimeSeries
+
+from followup.data.text import read_lines
+from followup.errors import FollowupError
+
+STRAIN_SUFFIXES = {".gwf", ".hdf5", ".h5", ".hdf"}
+CACHE_SUFFIXES = {".lcf", ".cache", ".ffl", ".txt", ".lst"}
+
+
+def read_files(
+    sources: list[str], detector: str, channel: str | None, span: Segment
+) -> list[TimeSeries]:
+    """Whatever the sources hold of one detector's strain within `span`."""
+    paths = dict.fromkeys(path for source in sources for path in _expand(Path(source)))
+    return [
+        series
+        for path in paths
+        if _may_hold(path, detector, span, only=len(paths) == 1)
+        for series in _read(path, detector, channel, span, only=len(paths) == 1)
+    ]
+
+
+def _expand(source: Path) -> list[Path]:
+    if source.is_file():
+        return list(_entries(source)) if source.suffix.lower() in CACHE_SUFFIXES else [source]
+    if source.is_dir():
+        inside = (path for path in source.rglob("[!.]*") if path.suffix.lower() in STRAIN_SUFFIXES)
+        paths = sorted(inside)
+    else:
+        matches = sorted(glob.glob(str(source), recursive=True))  # noqa: PTH207
+        paths = [path for match in matches for path in _expand(Path(match))]
+    if not paths:
+        raise FollowupError(f"{source}: no such file, or no strain in it. Check data_source.")
+    return paths
+
+
+def _entries(listing: Path) -> Iterator[Path]:
+    """The files of a LAL cache, a frame file list or a plain list, relative to it."""
+    for number, line in read_lines(listing):
+        try:
+            name = line if Path(line).suffix.lower() in STRAIN_SUFFIXES else None
+            if name is None or len(line.split()) == 5:
+                name = cache.read_cache_entry(line, gpstype=float)
+        except ValueError:
+            raise FollowupError(
+                f"{listing}, line {number}: not a frame cache entry. Give one file a line."
+            ) from None
+        yield listing.parent / file_path(name)
+
+
+def _may_hold(path: Path, detector: str, span: Segment, only: bool) -> bool:
+    """A name such as H-H1_TAG-1126259446-32.gwf saves opening each of many files."""
+    try:
+        sites, _, covered = cache.filename_metadata(path)
+    except ValueError:
+        return True
+    return only or (covered.intersects(span) and detector[0] in sites)
+
+
+def _read(
+    path: Path, detector: str, channel: str | None, span: Segment, only: bool
+) -> Iterable[TimeSeries]:
+    if not path.is_file():
+        raise FollowupError(f"{path}: no such file. Check data_source and its caches.")
+    level = lal.GetDebugLevel()
+    lal.ClobberDebugLevel(0)  # or LAL prints its own stack for a bad frame
+    try:
+        reader = _read_hdf5 if h5py.is_hdf5(path) else _read_frame
+        return reader(path, detector, channel, span, only)
+    except FollowupError:
+        raise
+    except (OSError, RuntimeError, ValueError, KeyError, TypeError) as error:
+        raise FollowupError(
+            f"{path}: cannot be read as GWF or HDF5 strain ({error}). Fetch or write it again."
+        ) from error
+    finally:
+        lal.ClobberDebugLevel(level)
+
+
+def _read_frame(
+    path: Path, detector: str, channel: str | None, span: Segment, only: bool
+) -> list[TimeSeries]:
+    name = _choose(path, gwf.get_channel_names(str(path)), detector, channel, only)
+    if name is None:
+        return []
+    parts = [part & span for part in gwf.data_segments([str(path)], name) if part.intersects(span)]
+    return [TimeSeries.read(str(path), name, *part, format="gwf") for part in parts]
+
+
+def _read_hdf5(
+    path: Path, detector: str, channel: str | None, span: Segment, only: bool
+) -> list[TimeSeries]:
+    with h5py.File(path) as file:
+        if "strain/Strain" in file:
+            series = TimeSeries.read(file, format="hdf5.gwosc")
+            return [series] if _choose(path, [series.name], detector, None, only) else []
+        names: list[str] = []
+        file.visit(lambda key: names.append(key) if "dx" in file[key].attrs else None)
+        name = _choose(path, names, detector, channel, only)
+        return [TimeSeries.read(file, path=name, format="hdf5")] if name else []
+
+
+def _choose(
+    path: Path, names: list[str], detector: str, channel: str | None, only: bool
+) -> str | None:
+    """The detector's strain channel. One of many files may lack it; the only file may not."""
+    if channel:
+        own = [name for name in names if name in (channel, f"{detector}:{channel}")]
+    else:
+        meant = only or detector in path.name
+        own = [name for name in names if f"{detector}:" in name or (meant and ":" not in name)]
+    strains = [name for name in own if "strain" in name.lower()] or own
+    if len(strains) > 1 or (only and not strains):
+        held = ", ".join((strains or names)[:6]) or "no time series"
+        cure = "Name one under `channels`" if strains else "Check data_source and channels"
+        raise FollowupError(
+            f"{path}: wanted {channel or f'the strain of {detector}'}, but it holds {held}. {cure}."
+        )
+    return strains[0] if strains else None

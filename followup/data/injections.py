@@ -1,0 +1,37 @@
+"""Add a model's signal to the data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from bilby.gw.detector import Interferometer
+
+from followup.errors import FollowupError
+from followup.settings import Injection
+from followup.waveforms import get_model
+
+
+def inject(interferometers: Sequence[Interferometer], injection: Injection, time: float) -> None:
+    """Add the signal, arriving at `time` unless its parameters say otherwise."""
+    model = get_model(injection.model, **injection.options)
+    first = interferometers[0]
+    prior = model.prior(None, (first.minimum_frequency, first.maximum_frequency))
+    parameters = {key: prior[key].peak for key in prior.fixed_keys} | {"geocent_time": time}
+    if injection.snr:
+        parameters[model.amplitude] = prior[model.amplitude].rescale(0.5)
+    parameters |= injection.parameters
+    if wrong := sorted(set(parameters) ^ {*prior, "geocent_time"}):
+        raise FollowupError(
+            f"An injection of {model.name} takes {', '.join(prior)}. "
+            f"Add or remove {', '.join(wrong)}."
+        )
+    if not 0 < parameters["geocent_time"] - first.start_time < first.duration:
+        raise FollowupError(
+            f"The {model.name} injection lies outside the segment. "
+            "Give geocent_time in GPS seconds, or leave it out."
+        )
+    signals = [(each, model.response(each, parameters)) for each in interferometers]
+    snr = np.sqrt(sum(each.optimal_snr_squared(signal).real for each, signal in signals))
+    if not snr:
+        raise FollowupError(f"The {model.name} injection is silent in the band. Check its values.")
+    for each, signal in signals:
+        each.strain_data.frequency_domain_strain += signal * (injection.snr or snr) / snr

@@ -1,0 +1,134 @@
+"""Noise spectra: read from a file, taken from bilby, or estimated off the source."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import bilby
+import numpy as np
+from scipy import ndimage, signal
+
+from followup.data.text import read_lines
+from followup.errors import FollowupError
+
+CURVES = Path(bilby.gw.detector.__file__).parent / "noise_curves"
+ROLL_OFF = 0.4  # seconds of taper at each end of a segment
+SMOOTHING = 4.0  # Hz over which an estimate is averaged, between its lines
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A one-sided power spectral density, in 1/Hz."""
+
+    frequencies: np.ndarray
+    psd: np.ndarray
+    source: str
+
+    def at(self, frequencies: np.ndarray) -> np.ndarray:
+        """Interpolated as bilby does it, but an error where bilby would drop the frequency."""
+        low, high = self.frequencies[[0, -1]]
+        if frequencies.min() < low or frequencies.max() > high:
+            raise FollowupError(
+                f"{self.source} covers {low:g} to {high:g} Hz, not {frequencies.min():g} to "
+                f"{frequencies.max():g} Hz. Narrow minimum_frequency and maximum_frequency."
+            )
+        usable = np.isfinite(self.psd) & (self.psd > 0)
+        spoiled = np.interp(frequencies, self.frequencies, ~usable) > 0
+        if spoiled.any():
+            raise FollowupError(
+                f"{self.source} is not a positive number at {frequencies[spoiled][0]:g} Hz. "
+                "Mend it, or move the band."
+            )
+        return np.interp(frequencies, self.frequencies[usable], self.psd[usable])
+
+
+def read_curve(source: str) -> Curve:
+    """A file of frequency and PSD or ASD, or the curve of that name in bilby."""
+    path = _locate(source)
+    table = _columns(path)
+    if len(table) < 2 or not np.all(np.diff(table[:, 0]) > 0):
+        raise FollowupError(f"{path}: needs rows of a frequency and a PSD, by rising frequency.")
+    frequencies, values = table.T
+    # Near their best, detectors have ASDs of about 1e-23 and PSDs of about 1e-46.
+    best = np.quantile(values[values > 0], 0.1, method="lower") if np.any(values > 0) else 0
+    if not 1e-54 < best < 1e-17:
+        raise FollowupError(
+            f"{path}: {best:g} is neither a strain PSD nor an ASD. Check its units."
+        )
+    return Curve(frequencies, values * np.abs(values) if best > 1e-31 else values, str(path))
+
+
+def _locate(source: str) -> Path:
+    if Path(source).name != source or Path(source).is_file():
+        return Path(source)
+    for suffix in ("", ".txt", "_asd.txt", "_psd.txt"):
+        if (path := CURVES / f"{source}{suffix}").is_file():
+            return path
+    raise FollowupError(
+        f"psd_source: `{source}` is neither a file nor one of bilby's curves. "
+        "Give median, a file, or a name such as aLIGO_O4_high or AdV."
+    )
+
+
+def _columns(path: Path) -> np.ndarray:
+    """Two columns of numbers, below any title and header."""
+    rows: list[tuple[float, float]] = []
+    for number, line in read_lines(path):
+        text = line.partition("#")[0].replace('"', " ").replace("\N{MINUS SIGN}", "-")
+        fields = re.findall(r"[^\s;|]+", text)
+        if len(fields) == 2 and not any(x.startswith(",") or x.endswith(",") for x in fields):
+            fields = [field.replace(",", ".") for field in fields]  # so commas are decimal
+        else:
+            fields = re.findall(r"[^\s;|,]+", text)
+        try:
+            frequency, value = map(float, fields)
+            rows.append((frequency, value))
+        except ValueError:
+            if rows and fields:
+                raise FollowupError(
+                    f"{path}, line {number}: expected a frequency and a PSD or ASD. Mend the line."
+                ) from None
+    return np.array(rows)
+
+
+def taper(size: int, rate: float) -> np.ndarray:
+    """One window for the analysed data and the PSD, so that lines leak alike in both."""
+    return signal.windows.tukey(size, 2 * ROLL_OFF * rate / size)
+
+
+def estimate_curve(
+    values: np.ndarray, starts: np.ndarray, size: int, rate: float, band: tuple[float, float]
+) -> Curve:
+    """The median spectrum of the segments `values[start : start + size]`, with 1/PSD unbiased.
+
+    The likelihood divides by the PSD, so an estimate's scatter inflates Bayes factors. Averaging
+    between the lines removes most of the scatter. The bias that remains is measured by putting
+    white noise through the same steps.
+    """
+    step = rate / size
+    bins = np.arange(int(band[0] / step), int(np.ceil(band[1] / step)) + 1)
+    width = 2 * round(SMOOTHING / step / 2) + 1
+    measured = _log_median(values, starts, size, rate)[bins]
+
+    white = np.random.default_rng(0).standard_normal(round(len(values) * _WHITE_RATE / rate) + 1)
+    scaled = (starts * _WHITE_RATE // rate).astype(int), round(_WHITE_RATE / step)
+    control = _log_median(white * np.sqrt(_WHITE_RATE / 2), *scaled, _WHITE_RATE)[1:-1]
+    line = np.quantile(control - ndimage.median_filter(control, width), 0.998)
+    bias = np.exp(-_smooth(control, width, line)).mean()
+    return Curve(bins * step, bias * np.exp(_smooth(measured, width, line)), "the median PSD")
+
+
+_WHITE_RATE = 8192  # Hz: enough bins to know the bias to 0.5%
+
+
+def _log_median(values: np.ndarray, starts: np.ndarray, size: int, rate: float) -> np.ndarray:
+    segments = np.lib.stride_tricks.sliding_window_view(values, size)[starts]
+    return np.log(np.median(signal.periodogram(segments, rate, taper(size, rate))[1], axis=0))
+
+
+def _smooth(log_psd: np.ndarray, width: int, line: float) -> np.ndarray:
+    """A running mean, but for bins that stand more than `line` above their neighbours."""
+    trend = ndimage.median_filter(log_psd, width, mode="nearest")
+    lines = ndimage.binary_dilation(log_psd - trend > line)
+    continuum = ndimage.uniform_filter1d(np.where(lines, trend, log_psd), width)
+    return np.where(lines, np.maximum(log_psd, continuum), continuum)

@@ -1,0 +1,101 @@
+"""One detector's strain round a trigger, on one grid, with NaN wherever there is none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from gwpy.segments import Segment
+from gwpy.timeseries import TimeSeries
+
+from followup.data.files import read_files
+from followup.data.psd import Curve
+from followup.errors import FollowupError
+
+
+class NoStrainError(FollowupError):
+    """A detector has no strain at the trigger time."""
+
+
+@dataclass(frozen=True)
+class Strain:
+    """`values[i]` was taken `start + i / rate` seconds after the trigger."""
+
+    values: np.ndarray
+    start: float
+    rate: float
+    source: str  # for messages
+
+    def index(self, time: float) -> int:
+        return round((time - self.start) * self.rate)
+
+    def stretches(self) -> list[tuple[float, float]]:
+        """The start and end of each run of good samples."""
+        edges = np.flatnonzero(np.diff(np.isfinite(self.values), prepend=False, append=False))
+        return [(first, last) for first, last in self.start + edges.reshape(-1, 2) / self.rate]
+
+    def unbroken(self) -> tuple[float, float]:
+        """The stretch that holds the trigger."""
+        return next((start, end) for start, end in self.stretches() if start <= 0 < end)
+
+
+def load_strain(
+    sources: list[str], detector: str, channel: str | None, time: float, reach: float
+) -> Strain:
+    """The strain within `reach` seconds of the GPS `time`, from files or from GWOSC."""
+    span = Segment(int(time - reach), int(time + reach) + 1)
+    if sources == ["gwosc"]:
+        pieces = [_download(detector, span)]
+    else:
+        pieces = read_files(sources, detector, channel, span)
+    source = f"{detector} ({', '.join(sources[:2])})"
+    pieces = [piece for piece in pieces if piece.span.intersects(span)]
+    if not any(time in piece.span for piece in pieces):
+        raise NoStrainError(
+            f"{source}: no strain at GPS {time:.3f}. Check trigger_time and data_source."
+        )
+    strain = _join(pieces, time, reach, source)
+    if not np.isfinite(strain.values[strain.index(0) - 1 : strain.index(0) + 2]).all():
+        raise NoStrainError(
+            f"{source}: the strain is NaN at GPS {time:.3f}. Leave out a detector that was off."
+        )
+    return strain
+
+
+def simulate_strain(
+    curve: Curve, band: tuple[float, float], rate: float, reach: float, rng: np.random.Generator
+) -> Strain:
+    """Gaussian noise with the curve's PSD within the band, and none outside it."""
+    size = 2 * round(reach * rate)
+    frequencies = np.fft.rfftfreq(size, 1 / rate)
+    inside = (frequencies >= band[0] - 1) & (frequencies <= band[1] + 1)
+    asd = np.sqrt(curve.at(np.clip(frequencies, *band))) * inside
+    values = np.fft.irfft(np.fft.rfft(rng.standard_normal(size)) * asd * np.sqrt(rate / 2))
+    return Strain(values, -size / 2 / rate, rate, "Gaussian noise")
+
+
+def _download(detector: str, span: Segment) -> TimeSeries:
+    try:
+        return TimeSeries.fetch_open_data(detector, *span, cache=True)
+    except (OSError, ValueError, RuntimeError, ExceptionGroup) as error:
+        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+        raise NoStrainError(
+            f"GWOSC gave no {detector} strain for GPS {span[0]} to {span[1]} ({cause}). "
+            "Check the time and the connection, or name files in data_source."
+        ) from error
+
+
+def _join(pieces: list[TimeSeries], time: float, reach: float, source: str) -> Strain:
+    first = next(piece for piece in pieces if time in piece.span)
+    rate = float(round(first.sample_rate.value))
+    start = first.t0.value - time
+    start += round((-reach - start) * rate) / rate
+    values = np.full(round(2 * reach * rate), np.nan)
+    for piece in pieces:
+        offset = (piece.t0.value - time - start) * rate
+        if abs(piece.sample_rate.value / rate - 1) > 1e-9 or abs(offset - round(offset)) > 0.01:
+            raise FollowupError(f"{source}: the files are sampled differently. Name one set.")
+        new = piece.value[max(0, -round(offset)) : max(0, len(values) - round(offset))]
+        old = values[max(0, round(offset)) :][: len(new)]
+        if np.any(np.abs(old - new) > 0):
+            raise FollowupError(f"{source}: two files differ at the same time. Name one set.")
+        np.copyto(old, new, where=np.isfinite(new))
+    return Strain(values, start, rate, source)

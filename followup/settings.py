@@ -1,0 +1,189 @@
+"""What to analyse, validated."""
+
+import math
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+EVERY_DETECTOR = "all"  # the key of a source that was given once for the whole network
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _as_names(value: Any) -> Any:
+    return re.split(r"[,\s]+", value.strip()) if isinstance(value, str) else value
+
+
+def _by_detector(value: Any) -> Any:
+    return value if isinstance(value, dict) else {EVERY_DETECTOR: value}
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValueError("a name is listed twice")
+    return names
+
+
+def _gps(value: Any) -> float:
+    """GPS seconds, from a number or a UTC date."""
+    if isinstance(value, date) or re.match(r"\d{4}-\d\d-\d\d[T ]\d", str(value)):
+        from gwpy.time import to_gps
+
+        return float(to_gps(str(value)))
+    try:
+        if 0 <= float(str(value)) < 2**31:
+            return float(value)
+    except ValueError:
+        pass
+    raise ValueError(f"`{value}` is not a time. Write 1126259462.42 or 2015-09-14 09:50:45.42")
+
+
+def _located(path: str | Path, info: ValidationInfo) -> str:
+    return str(Path((info.context or {}).get("folder", ""), Path(path).expanduser()).absolute())
+
+
+def _strain_source(source: str | Path, info: ValidationInfo) -> str:
+    return str(source) if source in ("gwosc", "gaussian") else _located(source, info)
+
+
+def _psd_source(source: str | Path, info: ValidationInfo) -> str:
+    """A bare name that is no file beside the config is left for `median` or one of bilby's."""
+    path = _located(source, info)
+    is_name = Path(source).name == source and not Path(path).is_file()
+    return str(source) if source == "median" or is_name else path
+
+
+def _option_files(options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    return {
+        key: _located(str(value), info) if key.endswith("file") else value
+        for key, value in options.items()
+    }
+
+
+Names = Annotated[list[str], BeforeValidator(_as_names), AfterValidator(_distinct)]
+Time = Annotated[float, BeforeValidator(_gps)]
+StrainSources = Annotated[
+    list[Annotated[str | Path, AfterValidator(_strain_source)]],
+    BeforeValidator(_as_list),
+    Field(min_length=1),
+]
+PsdSource = Annotated[str | Path, AfterValidator(_psd_source)]
+ModelOptions = Annotated[dict[str, JsonValue], AfterValidator(_option_files)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Injection(_Section):
+    """A signal to add to the data."""
+
+    model: str = Field(description="The model's name.")
+    parameters: dict[str, float] = Field(
+        description="Every parameter of the model; geocent_time defaults to the trigger time."
+    )
+    snr: float | None = Field(None, gt=0, description="Scale the signal to this network SNR.")
+    options: ModelOptions = Field({}, description="The model's options.")
+
+
+class Recipe(_Section):
+    """How to follow up a candidate, whatever its time."""
+
+    detectors: Names = Field(min_length=2, max_length=3, description="Such as [H1, L1].")
+    data_source: Annotated[dict[str, StrainSources], BeforeValidator(_by_detector)] = Field(
+        description="Files, folders, globs or frame caches; or gwosc; or gaussian. "
+        "Once for all detectors, or by detector."
+    )
+    psd_source: Annotated[dict[str, PsdSource], BeforeValidator(_by_detector)] = Field(
+        {EVERY_DETECTOR: "median"},
+        description="median, a PSD or ASD file, or the name of one of bilby's curves. "
+        "Once for all detectors, or by detector.",
+    )
+    model_names: Names = Field(
+        ["cusp", "kink", "sine_gaussian", "bbh"], min_length=1, description="The models to compare."
+    )
+    channels: dict[str, str] = Field(
+        {}, description="The strain channel by detector, where a file has several."
+    )
+    duration: float | None = Field(
+        None, ge=1, le=512, description="Seconds to analyse; by default, the longest template's."
+    )
+    minimum_frequency: float | None = Field(
+        None, gt=0, description="In Hz; by default 20, or where a supplied PSD starts."
+    )
+    maximum_frequency: float | None = Field(
+        None, gt=0, le=8192, description="In Hz; by default 1000, or where the data or PSD end."
+    )
+    time_window: float = Field(
+        0.1, gt=0, le=10, description="The arrival time is uniform within this many seconds."
+    )
+    psd_duration: float = Field(
+        128, ge=8, le=4096, description="Seconds round the segment that a median PSD may use."
+    )
+    priors: dict[str, dict[str, float | str]] = Field(
+        {}, description="By model and parameter: a prior in bilby's notation, or a fixed value."
+    )
+    model_options: dict[str, ModelOptions] = Field(
+        {}, description="By model, such as {bbh: {approximant: IMRPhenomXPHM}}."
+    )
+    injections: list[Injection] = Field([], description="Signals to add to the data.")
+    engine: str = Field("auto", description="auto, marginalised, or one of bilby's samplers.")
+    sampler_settings: dict[str, JsonValue] = Field({}, description="For bilby.run_sampler.")
+    error: float = Field(0.1, gt=0, le=1, description="The standard error wanted on each ln B.")
+    checks: Literal["auto", "never"] = Field(
+        "auto", description="Kept for predictive checks, of which this version runs none."
+    )
+    seed: int = Field(0, ge=0, description="Seeds the simulated noise and the engines.")
+
+    @field_validator("detectors")
+    @classmethod
+    def _upper(cls, detectors: list[str]) -> list[str]:
+        return _distinct([name.upper() for name in detectors])
+
+    @field_validator("data_source", "psd_source", "trigger_time", check_fields=False)
+    @classmethod
+    def _one_a_detector(cls, values: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        values = {key if key == EVERY_DETECTOR else key.upper(): values[key] for key in values}
+        missing = [name for name in info.data.get("detectors") or [] if name not in values]
+        if missing and EVERY_DETECTOR not in values:
+            raise ValueError(f"nothing is given for {', '.join(missing)}")
+        return values
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key in ("priors", "model_options"):
+            if strays := sorted(set(getattr(self, key)) - set(self.model_names)):
+                raise ValueError(f"{key} names {', '.join(strays)}, which model_names does not")
+        if self.duration and not self.duration.is_integer():
+            raise ValueError("duration must be a whole number of seconds")
+        if (self.minimum_frequency or 20) >= (self.maximum_frequency or math.inf):
+            raise ValueError("maximum_frequency must lie above minimum_frequency")
+        return self
+
+    def of(self, key: str, detector: str) -> Any:
+        """One detector's `data_source`, `psd_source` or `trigger_time`."""
+        values = getattr(self, key)
+        return values.get(detector, values.get(EVERY_DETECTOR))
+
+
+class Settings(Recipe):
+    """The follow-up of one candidate."""
+
+    trigger_time: Annotated[dict[str, Time], BeforeValidator(_by_detector)] = Field(
+        description="GPS seconds or a UTC date; by detector for a time slide."
+    )
