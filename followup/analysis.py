@@ -1,0 +1,98 @@
+"""The decision path for one candidate: which evidences to compute, and what they show."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from followup.data import Data, load_data
+from followup.data.segment import choose_band
+from followup.evidence import Evidence, evidence
+from followup.fits import Fit, Score, Scores
+from followup.glitch import NOISE_BURST, SHAPES, shape_fits
+from followup.glitch.noise_burst import noise_burst_evidence
+from followup.settings import Recipe, Settings
+from followup.verdict import DISTINCT_ABOVE, Verdict, best_signal, decide
+from followup.waveforms import Model, get_model
+
+GLITCH_ERROR = 0.25  # on ln B, for the evidences that only feed the test of coherence
+LARGEST_ERROR = 0.6  # beyond which a noise burst's evidence rests on a handful of draws
+
+
+@dataclass(frozen=True)
+class Analysis:
+    data: Data
+    scores: dict[Fit, Score]
+    evidences: dict[Fit, Evidence]  # with posteriors; a noise burst has none
+    verdict: Verdict
+
+
+def analyse(settings: Settings, data: Data | None = None) -> Analysis:
+    """A whole follow-up in this process. `gmmplus followup` takes the same steps as jobs."""
+    data = data or prepare(settings)
+    scores: dict[Fit, Score] = {}
+    evidences = {}
+    while fits := next_fits(settings, scores):
+        for fit in fits:
+            scores[fit], found = run_fit(settings, data, fit)
+            if found:
+                evidences[fit] = found
+    return Analysis(data, scores, evidences, conclude(settings, data, scores))
+
+
+def check(recipe: Recipe) -> None:
+    """Raise any error in the models or their priors, before there is a candidate."""
+    band = choose_band(recipe, [], [])
+    for name in recipe.model_names:
+        model_for(recipe, name).prior(recipe.priors.get(name), band)
+
+
+def prepare(settings: Settings) -> Data:
+    """Load data that suit all the models."""
+    return load_data(settings, [model_for(settings, name) for name in settings.model_names])
+
+
+def model_for(recipe: Recipe, name: str) -> Model:
+    return get_model(name, **recipe.model_options.get(name, {}))
+
+
+def next_fits(settings: Settings, scores: Scores) -> list[Fit]:
+    """The evidences still needed. They are independent of each other, and none means done."""
+    first = dict.fromkeys([*map(Fit, settings.model_names), *shape_fits(settings.detectors)])
+    if missing := [fit for fit in first if fit not in scores]:
+        return missing
+    # A model could lead merely by fitting a glitch better than the flexible shapes do. So it is
+    # tried as a glitch too. That can only lower the odds of a signal: otherwise it is not needed.
+    leader = max(settings.model_names, key=lambda name: scores[Fit(name)].log_bayes_factor)
+    lag = best_signal(scores)[1].log_bayes_factor - scores[Fit(leader)].log_bayes_factor
+    so_far = decide(scores, settings.model_names, settings.time_window, {})
+    if so_far.label in ("noise", "glitch") or lag > DISTINCT_ABOVE:
+        return []
+    return [Fit(leader, name) for name in settings.detectors if Fit(leader, name) not in scores]
+
+
+def fit_arguments(settings: Settings, fit: Fit) -> dict[str, Any]:
+    """Everything, but for the data and the model, that decides a fit's result."""
+    shared = {"time_window": settings.time_window, "seed": settings.seed}
+    if fit.model == NOISE_BURST:
+        return shared
+    asked_for = fit.model in settings.model_names and not fit.detector
+    return shared | {
+        "priors": settings.priors.get(fit.model),
+        "error": settings.error if asked_for else max(settings.error, GLITCH_ERROR),
+        "engine": settings.engine if asked_for or settings.engine == "marginalised" else "auto",
+        "sampler_settings": settings.sampler_settings if fit.model not in SHAPES else {},
+    }
+
+
+def run_fit(settings: Settings, data: Data, fit: Fit) -> tuple[Score, Evidence | None]:
+    network = [each for each in data.interferometers if fit.detector in (None, each.name)]
+    arguments = fit_arguments(settings, fit)
+    arguments["trigger_time"] = data.trigger_time
+    if fit.model == NOISE_BURST:
+        value, error = noise_burst_evidence(network, **arguments)
+        return Score(value, error, error < LARGEST_ERROR), None
+    found = evidence(network, model_for(settings, fit.model), **arguments)
+    return Score(found.log_bayes_factor, found.log_bayes_factor_error, found.converged), found
+
+
+def conclude(settings: Settings, data: Data, scores: Scores) -> Verdict:
+    return decide(scores, settings.model_names, settings.time_window, data.noise_levels)

@@ -1,0 +1,28 @@
+"""The units of work in a follow-up, and what each of them finds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One model in the whole network or, as a glitch, in one detector."""
+
+    model: str
+    detector: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.model}_{self.detector}" if self.detector else self.model
+
+
+@dataclass(frozen=True)
+class Score:
+    """The natural log of a Bayes factor against Gaussian noise."""
+
+    log_bayes_factor: float
+    log_bayes_factor_error: float
+    converged: bool = True
+
+
+Scores = Mapping[Fit, Score]

@@ -1,0 +1,144 @@
+"""From evidences to a conclusion: noise, glitch, signal or inconclusive."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from followup.fits import Fit, Score, Scores
+from followup.glitch import SHAPES, glitch_score, glitch_shapes
+
+Label = Literal["noise", "glitch", "signal", "inconclusive"]
+
+# Thresholds on the natural log of a Bayes factor.
+NOISE_BELOW = 5.0  # against noise, for every hypothesis
+DETECTED_ABOVE = 8.0  # against noise, for a signal
+SIGNAL_ABOVE = 6.0  # signal against glitch. Most candidates are glitches, so the bar is high
+GLITCH_BELOW = 0.0  # signal against glitch
+DISTINCT_ABOVE = 5.0  # between two models
+DOUBT = 5.0  # how far an estimate that has not converged is taken to fall short
+WRONG_PSD = 2.0  # a factor between the noise's power and its PSD that voids the evidences
+
+UNMODELLED = "unmodelled"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: Label
+    reasons: list[str]  # in plain words; the first is a summary
+    model: str | None = None  # of a signal: the best, or UNMODELLED if none fits
+    rivals: list[str] = field(default_factory=list)  # models that it cannot be told from
+    signal_against_glitch: float | None = None  # ln B, if both sides converged
+
+
+def decide(
+    scores: Scores,
+    model_names: list[str],
+    time_window: float,
+    noise_levels: Mapping[str, float],
+) -> Verdict:
+    """Is anything there; is it coherent; and then, which model fits it?"""
+    label = _label(scores, time_window)
+    name, signal = best_signal(scores)
+    glitch = best_glitch(scores, time_window)
+    settled = signal.converged and glitch.converged
+    margin = signal.log_bayes_factor - glitch.log_bayes_factor if settled else None
+    reasons = [
+        f"Against Gaussian noise, the best coherent signal ({name}) has {_quote(signal)} and "
+        f"glitches have {_quote(glitch)}. Noise needs both under {NOISE_BELOW:g}; a signal needs "
+        f"more than {DETECTED_ABOVE:g}."
+    ]
+    if label != "noise" and margin is not None:
+        reasons.append(
+            f"Signal against glitch has ln B = {margin:.1f}. A signal needs more than "
+            f"{SIGNAL_ABOVE:g}, and a glitch less than {GLITCH_BELOW:g}."
+        )
+    doubts = _doubts(scores, time_window, label, noise_levels)
+    if doubts:
+        return Verdict("inconclusive", doubts + reasons, signal_against_glitch=margin)
+    if label != "signal":
+        summary = _summary(label, scores, signal, glitch)
+        return Verdict(label, [summary, *reasons], signal_against_glitch=margin)
+    model, rivals, summary = _rank(scores, model_names)
+    reasons.append(f"Two models are told apart when their ln B differ by over {DISTINCT_ABOVE:g}.")
+    return Verdict(label, [summary, *reasons], model, rivals, margin)
+
+
+def best_signal(scores: Scores) -> tuple[str, Score]:
+    coherent = [(fit.model, score) for fit, score in scores.items() if not fit.detector]
+    return max(coherent, key=lambda pair: pair[1].log_bayes_factor)
+
+
+def best_glitch(scores: Scores, time_window: float) -> Score:
+    singles = {detector: score for detector, (_, score) in glitch_shapes(scores).items()}
+    return glitch_score(singles, time_window)
+
+
+def _label(scores: Scores, time_window: float) -> Label:
+    signal = best_signal(scores)[1].log_bayes_factor
+    glitch = best_glitch(scores, time_window).log_bayes_factor
+    if max(signal, glitch) < NOISE_BELOW:
+        return "noise"
+    if signal - glitch < GLITCH_BELOW:
+        return "glitch"
+    if signal - glitch > SIGNAL_ABOVE and signal > DETECTED_ABOVE:
+        return "signal"
+    return "inconclusive"
+
+
+def _doubts(
+    scores: Scores, time_window: float, label: Label, noise_levels: Mapping[str, float]
+) -> list[str]:
+    """Why the label cannot be trusted, if it cannot."""
+    doubts = [
+        f"The noise in {name} has {level:.2g} times the power of its PSD: mend psd_source."
+        for name, level in noise_levels.items()
+        if not 1 / WRONG_PSD < level < WRONG_PSD
+    ]
+    for fit, score in scores.items():
+        if not score.converged:
+            higher = replace(score, log_bayes_factor=score.log_bayes_factor + DOUBT)
+            if _label({**scores, fit: higher}, time_window) != label:
+                doubts.append(f"The evidence for {fit.label} did not converge, and it matters.")
+    if label == "signal":
+        firm = {fit: score for fit, score in scores.items() if score.converged or fit.detector}
+        if all(fit.detector for fit in firm) or _label(firm, time_window) != label:
+            doubts.append("It looks like a signal, but only by evidences that did not converge.")
+    return doubts
+
+
+def _summary(label: Label, scores: Scores, signal: Score, glitch: Score) -> str:
+    if label == "noise":
+        return "Nothing stands out from Gaussian noise."
+    if label == "glitch":
+        singles = {name: pair[1].log_bayes_factor for name, pair in glitch_shapes(scores).items()}
+        bar = min(max(singles.values()), NOISE_BELOW)
+        where = " and ".join(name for name, value in singles.items() if value >= bar)
+        return f"Unrelated noise transients, clearest in {where}, fit better than a signal."
+    if signal.log_bayes_factor - glitch.log_bayes_factor > SIGNAL_ABOVE:
+        return "Too faint to tell from Gaussian noise."
+    return "The detectors agree too little to tell a signal from glitches."
+
+
+def _rank(scores: Scores, model_names: list[str]) -> tuple[str | None, list[str], str]:
+    """A signal's model, its rivals, and a sentence on them."""
+    fitted = {name: scores[Fit(name)] for name in model_names}
+    values = {name: score.log_bayes_factor for name, score in fitted.items() if score.converged}
+    unranked = [name for name in fitted if name not in values]
+    caveat = f" Not ranked, for want of convergence: {', '.join(unranked)}." if unranked else ""
+    ranked = sorted(values, key=values.__getitem__, reverse=True)
+    bar = best_signal(scores)[1].log_bayes_factor - DISTINCT_ABOVE
+    if not ranked or values[ranked[0]] < bar:
+        if unranked:
+            return None, unranked, f"A coherent signal.{caveat}"
+        shape = max(SHAPES, key=lambda name: scores[Fit(name)].log_bayes_factor)
+        return UNMODELLED, [], f"A coherent signal, which a {shape} fits better than any model."
+    best = ranked[0]
+    close = [name for name in ranked[1:] if values[best] - values[name] < DISTINCT_ABOVE]
+    unclear = f", but not clearly better than by {' or '.join(close)}" if close else ""
+    return best, close + unranked, f"A coherent signal, best fitted by {best}{unclear}.{caveat}"
+
+
+def _quote(score: Score) -> str:
+    if not score.converged:
+        return "no converged evidence"
+    return f"ln B = {score.log_bayes_factor:.2f} ± {score.log_bayes_factor_error:.2f}"
