@@ -6,6 +6,7 @@ import sys
 import typer
 
 from followup.errors import FollowupError
+from gmmplus.cli import followup
 from gmmplus.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(followup.followup)
 
 
 def main() -> None:

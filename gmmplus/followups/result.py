@@ -1,0 +1,110 @@
+"""A finished follow-up: `result.json`, and in `data.h5` the series that its report draws."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from followup import analysis, verdict
+from followup.data import Data, whitened
+from followup.fits import Fit, Score, Scores
+from followup.glitch import SHAPES, WAVELET, glitch_shapes
+from followup.reconstruction import reconstruct
+from followup.settings import Settings
+from gmmplus.files import replacing
+from gmmplus.followups import store
+
+FORMAT = 1
+SHOWN = 0.5  # seconds beyond the time window for which reconstructions are kept
+
+
+def write_series(folder: Path, settings: Settings, data: Data, scores: Scores) -> None:
+    """PSDs, whitened strain, and the reconstruction by each model that converged."""
+    first = data.interferometers[0]
+    times = np.arange(len(first.time_array)) / first.sampling_frequency
+    times += first.start_time - data.trigger_time
+    reach = settings.time_window + SHOWN
+    shown = slice(*np.searchsorted(times, [-reach, reach]))
+    with replacing(folder / "data.h5") as scratch, h5py.File(scratch, "w") as file:
+        file["times"], file["reconstruction_times"] = times, times[shown]
+        file["frequencies"] = first.frequency_array[first.frequency_mask]
+        for each in data.interferometers:
+            file[f"psd/{each.name}"] = each.power_spectral_density_array[each.frequency_mask]
+            file[f"whitened/{each.name}"] = whitened(each, each.frequency_domain_strain)
+        for name in dict.fromkeys([*settings.model_names, WAVELET]):
+            if scores[Fit(name)].converged:
+                posterior = pd.read_parquet(store.fit_path(folder, name))
+                model = analysis.model_for(settings, name)
+                bands = reconstruct(data.interferometers, model, posterior, shown)
+                file[f"reconstructions/{name}"] = bands
+
+
+def describe(folder: Path, settings: Settings, data: Data, scores: Scores) -> dict[str, Any]:
+    """The contents of `result.json`."""
+    first = data.interferometers[0]
+    single = {
+        name: {fit.model: _numbers(score) for fit, score in scores.items() if fit.detector == name}
+        for name in settings.detectors
+    }
+    return {
+        "format": FORMAT,
+        "log_base": "e",
+        "verdict": asdict(analysis.conclude(settings, data, scores)),
+        "models": {name: _model(folder, settings, name, scores) for name in settings.model_names},
+        "shapes": {name: _model(folder, settings, name, scores) for name in SHAPES},
+        "glitch": _numbers(verdict.best_glitch(scores, settings.time_window))
+        | {
+            "best_shapes": {name: pair[0] for name, pair in glitch_shapes(scores).items()},
+            "detectors": single,
+        },
+        "data": {
+            "detectors": settings.detectors,
+            "trigger_time": data.trigger_time,
+            "time_shifts": data.shifts,
+            "start_time": first.start_time,
+            "duration": first.duration,
+            "sampling_frequency": first.sampling_frequency,
+            "minimum_frequency": data.band[0],
+            "maximum_frequency": data.band[1],
+            "psd": data.psd_origins,
+            "noise_levels": data.noise_levels,
+            "notes": data.notes,
+        },
+        "settings": settings.model_dump(mode="json"),
+        "versions": store.versions(),
+    }
+
+
+def write_result(folder: Path, result: dict[str, Any]) -> None:
+    with replacing(folder / "result.json") as scratch:
+        scratch.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_result(folder: Path) -> dict[str, Any] | None:
+    """The folder's result, if it has a whole one."""
+    try:
+        return json.loads((folder / "result.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _model(folder: Path, settings: Settings, name: str, scores: Scores) -> dict[str, Any]:
+    entry = _numbers(scores[Fit(name)])
+    if details := pd.read_parquet(store.fit_path(folder, name)).attrs["details"]:
+        model = analysis.model_for(settings, name)
+        entry |= details | {
+            "options": dict(model.options),
+            "priors": {**model.priors, **settings.priors.get(name, {})},
+            "result_file": store.bilby_path(folder, name).name,
+        }
+    return entry
+
+
+def _numbers(score: Score) -> dict[str, Any]:
+    """An estimate that has not converged is no evidence, so it is left out."""
+    numbers = asdict(score)
+    return numbers if score.converged else dict.fromkeys(numbers) | {"converged": False}

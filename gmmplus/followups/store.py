@@ -1,0 +1,83 @@
+"""One fit on disk, under a key that changes with anything that could change the fit."""
+
+import json
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+
+from followup import analysis
+from followup.data import Data
+from followup.evidence import Evidence
+from followup.fits import Fit, Score
+from followup.glitch import NOISE_BURST
+from followup.settings import Settings
+from gmmplus.files import replacing
+
+PACKAGES = ("gmmplus", "bilby", "dynesty", "gwpy", "lalsuite", "numpy", "scipy")
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in PACKAGES}
+
+
+def fit_key(settings: Settings, data: Data, fit: Fit) -> str:
+    """A hash of the conditioned data, the settings and priors, the model, and the code."""
+    arrays: list[Any] = [
+        (each.frequency_domain_strain, each.power_spectral_density_array, each.frequency_array)
+        for each in data.interferometers
+    ]
+    inputs = [fit.label, settings.detectors, data.trigger_time, data.interferometers[0].start_time]
+    inputs += [analysis.fit_arguments(settings, fit), versions()]
+    if fit.model != NOISE_BURST:
+        # One waveform shows up a change in a user's model, or in a file that a model reads.
+        model, first = analysis.model_for(settings, fit.model), data.interferometers[0]
+        prior = model.prior(settings.priors.get(fit.model), data.band)
+        point = {name: float(prior[name].rescale(0.4)) for name in prior}
+        arrays.append(model.polarisations(first.frequency_array[first.frequency_mask], point))
+        inputs += [dict(model.priors), dict(model.options)]
+    return joblib.hash((json.dumps(inputs, sort_keys=True, default=str), arrays))
+
+
+def fit_path(folder: Path, label: str) -> Path:
+    return folder / "fits" / f"{label}.parquet"
+
+
+def bilby_path(folder: Path, label: str) -> Path:
+    return folder / f"{label}_result.json"
+
+
+def save_fit(folder: Path, fit: Fit, key: str, score: Score, found: Evidence | None) -> None:
+    """The table goes last, so that a fit with a table is a whole one."""
+    path = fit_path(folder, fit.label)
+    table = found.posterior.copy() if found else pd.DataFrame({"log_likelihood": []})
+    table.attrs = {"key": key, "score": asdict(score), "details": _details(found)}
+    with replacing(path) as scratch:
+        path.unlink(missing_ok=True)
+        table.to_parquet(scratch)
+        if found and not fit.detector:
+            with replacing(bilby_path(folder, fit.label)) as result:
+                found.to_result(fit.label).save_to_file(str(result), outdir=str(folder))
+
+
+def load_score(folder: Path, fit: Fit, key: str) -> Score | None:
+    """The saved score, if there is a whole one with this key."""
+    try:
+        saved = pd.read_parquet(fit_path(folder, fit.label)).attrs
+    except (OSError, ValueError):
+        return None
+    has_result = fit.detector or fit.model == NOISE_BURST or bilby_path(folder, fit.label).exists()
+    return Score(**saved["score"]) if saved.get("key") == key and has_result else None
+
+
+def _details(found: Evidence | None) -> dict[str, Any]:
+    if found is None:
+        return {}
+    return {
+        "engine": found.engine,
+        "statistics": found.statistics,
+        "free_parameters": found.priors.non_fixed_keys,
+    }

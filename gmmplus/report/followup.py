@@ -1,0 +1,76 @@
+"""The page for one follow-up, drawn from its folder alone."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import h5py
+import matplotlib.style
+import pandas as pd
+import yaml
+
+from gmmplus.report import followup_plots as plots
+from gmmplus.report.page import write_page
+
+
+def write_report(folder: Path) -> None:
+    """Write `report.html` beside `result.json`."""
+    result = json.loads((folder / "result.json").read_bytes())
+    fitted = {
+        name: entry
+        for name, entry in (result["models"] | result["shapes"]).items()
+        if "engine" in entry
+    }
+    posteriors = {
+        name: pd.read_parquet(folder / "fits" / f"{name}.parquet")
+        for name, entry in fitted.items()
+        if entry["converged"]
+    }
+    detectors, window = result["data"]["detectors"], result["settings"]["time_window"]
+    # Importing gwpy restyles Matplotlib.
+    with matplotlib.style.context("default"), h5py.File(folder / "data.h5") as series:
+        write_page(
+            "followup.html",
+            folder / "report.html",
+            result=result,
+            rows=_rows(result),
+            fitted=fitted,
+            quote=_quote,
+            settings=yaml.safe_dump(result["settings"], sort_keys=False, default_flow_style=None),
+            spectra=plots.spectra(series, detectors),
+            q_scans=plots.q_scans(series, detectors, window),
+            reconstructions=plots.reconstructions(series, detectors, list(posteriors)),
+            snrs=plots.snrs(posteriors, detectors),
+            sky=plots.sky(posteriors),
+            corners={
+                name: plots.corner_plot(table, fitted[name], result["data"]["trigger_time"])
+                for name, table in posteriors.items()
+                if name in result["models"]
+            },
+        )
+
+
+def summary(result: dict[str, Any]) -> str:
+    """The verdict and its numbers, for a terminal."""
+    lines = [f"{'':30} ln B against Gaussian noise"]
+    lines += [f"{name:30} {_quote(entry)}" for name, _, entry in _rows(result)]
+    lines += ["", *(f"Note: {note}" for note in result["data"]["notes"])]
+    lines += [f"Verdict: {result['verdict']['label']}", *result["verdict"]["reasons"]]
+    return "\n".join(lines)
+
+
+def _rows(result: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
+    """Each hypothesis, best first: its name, its kind and its entry."""
+    rows = [(name, "signal model", entry) for name, entry in result["models"].items()]
+    shapes = [pair for pair in result["shapes"].items() if pair[0] not in result["models"]]
+    rows += [(name, "signal of a flexible shape", entry) for name, entry in shapes]
+    rows.append(("glitch", "unrelated transients", result["glitch"]))
+    return sorted(
+        rows, key=lambda row: (not row[2]["converged"], -(row[2]["log_bayes_factor"] or 0))
+    )
+
+
+def _quote(entry: dict[str, Any]) -> str:
+    if not entry["converged"]:
+        return "not converged"
+    return f"{entry['log_bayes_factor']:.2f} ± {entry['log_bayes_factor_error']:.2f}"
