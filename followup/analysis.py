@@ -7,8 +7,8 @@ from followup.data import Data, load_data
 from followup.data.segment import choose_band
 from followup.evidence import Evidence, evidence
 from followup.fits import Fit, Score, Scores
-from followup.glitch import NOISE_BURST, SHAPES, shape_fits
-from followup.glitch.noise_burst import noise_burst_evidence
+from followup.glitch import NOISE_BURST, SHAPES, TWINS, shape_fits
+from followup.glitch.noise_burst import noise_burst_evidence, twin_evidence
 from followup.settings import Recipe, Settings
 from followup.verdict import DISTINCT_ABOVE, Verdict, best_signal, decide
 from followup.waveforms import Model, get_model
@@ -84,6 +84,9 @@ def fit_arguments(settings: Settings, fit: Fit) -> dict[str, Any]:
 
 
 def run_fit(settings: Settings, data: Data, fit: Fit) -> tuple[Score, Evidence | None]:
+    if fit == TWINS:
+        value = twin_evidence(data.interferometers, data.trigger_time, settings.time_window)
+        return Score(value, 0.0), None
     network = [each for each in data.interferometers if fit.detector in (None, each.name)]
     arguments = fit_arguments(settings, fit)
     arguments["trigger_time"] = data.trigger_time

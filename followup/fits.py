@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Fit:
-    """One model in the whole network or, as a glitch, in one detector."""
+    """One model as a signal in the whole network or, if `detector` is set, as a glitch."""
 
     model: str
     detector: str | None = None

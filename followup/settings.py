@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import date
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -41,10 +41,11 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _gps(value: Any) -> float:
     """GPS seconds, from a number or a UTC date."""
-    if isinstance(value, date) or re.match(r"\d{4}-\d\d-\d\d[T ]\d", str(value)):
+    if re.match(r"\d{4}-\d\d-\d\d[T ]\d", str(value)):
         from gwpy.time import to_gps
 
-        return float(to_gps(str(value)))
+        moment = datetime.fromisoformat(str(value).removesuffix("UTC").strip())
+        return float(to_gps(moment.astimezone(UTC) if moment.tzinfo else moment))
     try:
         if 0 <= float(str(value)) < 2**31:
             return float(value)

@@ -39,7 +39,7 @@ def decide(
     """Is anything there; is it coherent; and then, which model fits it?"""
     label = _label(scores, time_window)
     name, signal = best_signal(scores)
-    glitch = best_glitch(scores, time_window)
+    glitch = glitch_score(scores, time_window)
     settled = signal.converged and glitch.converged
     margin = signal.log_bayes_factor - glitch.log_bayes_factor if settled else None
     reasons = [
@@ -68,14 +68,9 @@ def best_signal(scores: Scores) -> tuple[str, Score]:
     return max(coherent, key=lambda pair: pair[1].log_bayes_factor)
 
 
-def best_glitch(scores: Scores, time_window: float) -> Score:
-    singles = {detector: score for detector, (_, score) in glitch_shapes(scores).items()}
-    return glitch_score(singles, time_window)
-
-
 def _label(scores: Scores, time_window: float) -> Label:
     signal = best_signal(scores)[1].log_bayes_factor
-    glitch = best_glitch(scores, time_window).log_bayes_factor
+    glitch = glitch_score(scores, time_window).log_bayes_factor
     if max(signal, glitch) < NOISE_BELOW:
         return "noise"
     if signal - glitch < GLITCH_BELOW:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import h5py
 import lal
+import lalframe
 from gwpy.io import cache, gwf
 from gwpy.io.utils import file_path
 from gwpy.segments import Segment
@@ -91,6 +92,8 @@ def _read(
 def _read_frame(
     path: Path, detector: str, channel: str | None, span: Segment, only: bool
 ) -> list[TimeSeries]:
+    if lalframe.FrameUFrTOCRead(lalframe.FrameUFrFileOpen(str(path), "r")) is None:
+        raise OSError("it is cut short")  # gwpy would go on, and crash the process
     name = _choose(path, gwf.get_channel_names(str(path)), detector, channel, only)
     if name is None:
         return []

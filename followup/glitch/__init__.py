@@ -6,49 +6,51 @@ the network, coherently, and to each detector alone, and those two evidences are
 
 import itertools
 import math
-from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from followup.fits import Fit, Score, Scores
 
 WAVELET, NOISE_BURST = SHAPES = ("wavelet", "noise_burst")
-COINCIDENCE = 0.1  # seconds within which a second glitch is expected, since a search chose them
-LOOKALIKE = 0.1  # the odds that a glitch has a physical model's shape, and not a flexible one
+TWINS = Fit(NOISE_BURST, "twins")  # unrelated bursts that share their time, length and band
 
-
-def glitch_shapes(scores: Scores) -> dict[str, tuple[str, Score]]:
-    """For each detector, the shape that best explains its data alone, weighed by its odds."""
-    best: dict[str, tuple[str, Score]] = {}
-    for fit, score in scores.items():
-        odds = 1 if fit.model in SHAPES else LOOKALIKE
-        value = score.log_bayes_factor + math.log(odds)
-        if fit.detector and (
-            fit.detector not in best or value > best[fit.detector][1].log_bayes_factor
-        ):
-            weighed = Score(value, score.log_bayes_factor_error, score.converged)
-            best[fit.detector] = fit.model, weighed
-    return best
-
-
-def glitch_score(singles: Mapping[str, Score], time_window: float) -> Score:
-    """The evidence for glitches, with every non-empty set of detectors equally likely to have them.
-
-    Each glitch after the first lies within COINCIDENCE, so a wide window does not favour a signal.
-    """
-    values = np.array([score.log_bayes_factor for score in singles.values()])
-    errors = np.array([score.log_bayes_factor_error for score in singles.values()])
-    sets = np.array(list(itertools.product((0, 1), repeat=len(values)))[1:])
-    terms = sets @ values + (sets.sum(axis=1) - 1) * math.log(time_window / COINCIDENCE)
-    total = np.logaddexp.reduce(terms)
-    sensitivities = np.exp(terms - total) @ sets
-    return Score(
-        float(total - math.log(len(sets))),
-        float(np.linalg.norm(sensitivities * errors)),
-        all(score.converged for score in singles.values()),
-    )
+# Priors. A search picks the glitches that are most like a signal.
+COINCIDENCE = 0.1  # seconds within which a second glitch lies
+LOOKALIKE_ODDS = 0.1  # that a glitch has a physical model's shape, against a flexible one
+TWIN_ODDS = 0.01  # that glitches are twins, against having nothing in common
 
 
 def shape_fits(detectors: list[str]) -> list[Fit]:
     """What every follow-up fits, whatever its models."""
-    return [Fit(shape, detector) for shape in SHAPES for detector in (None, *detectors)]
+    return [*(Fit(shape, detector) for shape in SHAPES for detector in (None, *detectors)), TWINS]
+
+
+def glitch_score(scores: Scores, time_window: float) -> Score:
+    """The evidence for glitches, with every non-empty set of detectors equally likely to have them.
+
+    Each glitch after the first lies within COINCIDENCE, so a wide window does not favour a signal.
+    """
+    singles = [score for _, score in glitch_shapes(scores).values()]
+    values = np.array([score.log_bayes_factor for score in singles])
+    errors = np.array([score.log_bayes_factor_error for score in singles])
+    sets = np.array(list(itertools.product((0, 1), repeat=len(singles)))[1:])
+    closeness = (sets.sum(axis=1) - 1) * math.log(time_window / COINCIDENCE)
+    terms = sets @ values + closeness - math.log(len(sets))
+    total = np.logaddexp.reduce([*terms, scores[TWINS].log_bayes_factor + math.log(TWIN_ODDS)])
+    error = np.linalg.norm(np.exp(terms - total) @ sets * errors)
+    return Score(float(total), float(error), all(score.converged for score in singles))
+
+
+def glitch_shapes(scores: Scores) -> dict[str, tuple[str, Score]]:
+    """For each detector, the shape that best explains its data alone, weighed by its odds."""
+    options: dict[str, list[tuple[str, Score]]] = {}
+    for fit, score in scores.items():
+        if fit.detector and fit != TWINS:
+            odds = 1 if fit.model in SHAPES else LOOKALIKE_ODDS
+            weighed = replace(score, log_bayes_factor=score.log_bayes_factor + math.log(odds))
+            options.setdefault(fit.detector, []).append((fit.model, weighed))
+    return {
+        detector: max(pairs, key=lambda pair: pair[1].log_bayes_factor)
+        for detector, pairs in options.items()
+    }

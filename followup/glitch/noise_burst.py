@@ -9,6 +9,7 @@ whitened pixels y and a signal covariance C between the detectors, a pixel's lik
 What remains is a sum over boxes, loudness and, for a network, sources on the sky.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,26 +19,11 @@ from scipy.ndimage import maximum_filter1d
 from scipy.special import logsumexp, softmax
 
 from followup.glitch.sources import Sources, draw_sources
+from followup.glitch.tiling import STEPS, Tiling, tile_all
 
-DURATIONS = 2.0 ** np.arange(-6, 0)  # seconds
-STEPS = 4  # box positions within one box's duration
-EDGES = 32  # frequencies at which a box may start or end, evenly spaced in the logarithm
 SNRS = np.geomspace(5, 1000, 22)  # equally likely
-LIGHT_TRAVEL = 0.03  # seconds between any two detectors, at most
 SOURCES = {2: 2**16, 3: 2**18}  # by the number of detectors
 BOX_DRAWS, SOURCE_DRAWS = 200, 250
-
-
-@dataclass(frozen=True)
-class Tiling:
-    """The whitened data in pixels of one duration. Noise has unit variance in each."""
-
-    duration: float
-    frequencies: np.ndarray
-    pixels: np.ndarray  # (detectors, times, frequencies), with phases referred to one instant
-    gains: np.ndarray  # (detectors, frequencies): 1/PSD
-    times: np.ndarray  # indices of the times at which the first detector's box may lie
-    bands: np.ndarray  # (bands, 2): each one's first frequency and the one after its last
 
 
 @dataclass(frozen=True)
@@ -52,8 +38,7 @@ def noise_burst_evidence(
     interferometers: Sequence[Interferometer], trigger_time: float, time_window: float, seed: int
 ) -> tuple[float, float]:
     """ln B against Gaussian noise, and its error, which is 0 for a single detector."""
-    tilings = [tile(interferometers, each, trigger_time, time_window) for each in DURATIONS]
-    tilings = [tiling for tiling in tilings if len(tiling.bands)]
+    tilings = tile_all(interferometers, trigger_time, time_window)
     grids = [_excess_power(tiling) for tiling in tilings]
     log_prior = np.concatenate([np.full(x.size, -np.log(x.size * len(grids))) for x in grids])
     guess = np.concatenate([grid.ravel() for grid in grids])
@@ -85,42 +70,19 @@ def noise_burst_evidence(
     shares = softmax(log_weights)
     by_box, by_source = shares.sum(axis=1), np.bincount(picks.ravel(), shares.ravel())
     variance = BOX_DRAWS * by_box.var() + by_source @ by_source  # the sources are a sample too
-    return float(logsumexp(log_weights) - np.log(log_weights.size)), float(np.sqrt(variance))
+    return float(_log_mean(log_weights)), float(np.sqrt(variance))
 
 
-def tile(
-    interferometers: Sequence[Interferometer], duration: float, trigger: float, window: float
-) -> Tiling:
-    """Fourier transform overlapping slices. Untapered, a slice's pixels are independent."""
-    first = interferometers[0]
-    rate = first.sampling_frequency
-    size, step = round(duration * rate), duration / STEPS
-    within, beyond = round(window / step), int(np.ceil(LIGHT_TRAVEL / step))
-    centres = trigger - first.start_time + step * np.arange(-within - beyond, within + beyond + 1)
-    starts = np.rint((centres - duration / 2) * rate).astype(int)
-    white = [each.whitened_frequency_domain_strain for each in interferometers]
-    series = np.fft.irfft(white, norm="ortho") / np.sqrt(2)
-    slices = series.take(starts[:, None] + np.arange(size), axis=1, mode="wrap")
-    # Frequencies halfway between the usual ones: no pixel is real, as those at 0 and Nyquist are.
-    frequencies = (np.arange(size // 2) + 0.5) / duration
-    twisted = slices * np.exp(-1j * np.pi * np.arange(size) / size)
-    pixels = np.fft.fft(twisted, norm="ortho")[..., : size // 2]
-    pixels *= np.exp(-2j * np.pi * np.outer(starts / rate, frequencies))
-    inside = (frequencies >= first.minimum_frequency) & (frequencies <= first.maximum_frequency)
-    gains = [
-        np.interp(frequencies, each.frequency_array, 1 / each.power_spectral_density_array)
-        for each in interferometers
-    ]
-    low, count = np.argmax(inside) + 0.5, inside.sum()
-    edges = np.unique(np.rint(np.geomspace(low, low + count, EDGES) - low).astype(int))
-    return Tiling(
-        duration,
-        frequencies[inside],
-        pixels[..., inside],
-        np.array(gains)[:, inside],
-        times=beyond + np.arange(2 * within + 1),
-        bands=edges[np.transpose(np.triu_indices(len(edges), 1))],
-    )
+def twin_evidence(
+    interferometers: Sequence[Interferometer], trigger_time: float, time_window: float
+) -> float:
+    """ln B for unrelated noise bursts that fill the same box in two or more detectors."""
+    terms = []
+    for tiling in tile_all(interferometers, trigger_time, time_window):
+        singles = _log_mean(_ratios(_energies(tiling)[:, tiling.times], tiling), axis=-1)
+        sets = [c for n in (2, 3) for c in itertools.combinations(singles, n)]
+        terms.append(_log_mean(np.array([sum(each) for each in sets])))
+    return float(_log_mean(np.array(terms)))
 
 
 def log_likelihood(box: Box, sources: Sources) -> np.ndarray:
@@ -148,15 +110,26 @@ def _excess_power(tiling: Tiling) -> np.ndarray:
 
     For a single detector this is exact.
     """
+    energy, counts = _energies(tiling), np.diff(tiling.bands).ravel()
+    others = maximum_filter1d(energy[1:], 2 * tiling.times[0] + 1, axis=1) - counts
+    return _ratios((energy[0] + others.sum(axis=0))[tiling.times], tiling)
+
+
+def _energies(tiling: Tiling) -> np.ndarray:
+    """By (detector, time, band)."""
     running = np.pad(np.cumsum(np.abs(tiling.pixels) ** 2, axis=-1), ((0, 0), (0, 0), (1, 0)))
-    low, high = tiling.bands.T
-    energy = running[..., high] - running[..., low]
-    others = maximum_filter1d(energy[1:], 2 * tiling.times[0] + 1, axis=1) - (high - low)
-    total = (energy[0] + others.sum(axis=0))[tiling.times]
-    variance = SNRS**2 / (2 * (high - low)[:, None])
-    return total[..., None] * (variance / (1 + variance)) - (high - low)[:, None] * np.log1p(
-        variance
-    )
+    return running[..., tiling.bands[:, 1]] - running[..., tiling.bands[:, 0]]
+
+
+def _ratios(energy: np.ndarray, tiling: Tiling) -> np.ndarray:
+    """One stream's log-likelihood ratio by (..., band, SNR), from its energy by (..., band)."""
+    counts = np.diff(tiling.bands)
+    variance = SNRS**2 / (2 * counts)
+    return energy[..., None] * (variance / (1 + variance)) - counts * np.log1p(variance)
+
+
+def _log_mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    return logsumexp(values, axis) - np.log(values.size if axis is None else values.shape[axis])
 
 
 def _tempered(log_prior: np.ndarray | float, log_likelihood: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from followup import analysis, verdict
+from followup import analysis
 from followup.data import Data, whitened
 from followup.fits import Fit, Score, Scores
-from followup.glitch import SHAPES, WAVELET, glitch_shapes
+from followup.glitch import SHAPES, TWINS, WAVELET, glitch_score, glitch_shapes
 from followup.reconstruction import reconstruct
 from followup.settings import Settings
 from gmmplus.files import replacing
@@ -56,10 +56,11 @@ def describe(folder: Path, settings: Settings, data: Data, scores: Scores) -> di
         "verdict": asdict(analysis.conclude(settings, data, scores)),
         "models": {name: _model(folder, settings, name, scores) for name in settings.model_names},
         "shapes": {name: _model(folder, settings, name, scores) for name in SHAPES},
-        "glitch": _numbers(verdict.best_glitch(scores, settings.time_window))
+        "glitch": _numbers(glitch_score(scores, settings.time_window))
         | {
             "best_shapes": {name: pair[0] for name, pair in glitch_shapes(scores).items()},
             "detectors": single,
+            "twins": _numbers(scores[TWINS]),
         },
         "data": {
             "detectors": settings.detectors,
