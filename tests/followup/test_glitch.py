@@ -1,0 +1,135 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+from scipy.stats import ks_2samp, multivariate_normal
+
+from benchmarks.followup import transients
+from followup.analysis import analyse, prepare
+from followup.fits import Fit, Score
+from followup.glitch import TWINS, glitch_score, noise_burst, tiling
+from followup.glitch.sources import draw_sources
+from followup.settings import Settings
+
+TIME = 1.3e9
+
+
+def simulated(seed=0, detectors="H1 L1"):
+    settings = Settings(
+        detectors=detectors,
+        trigger_time=TIME,
+        data_source="gaussian",
+        psd_source="aLIGO_O4_high",
+        model_names=["cusp"],
+        duration=2,
+        maximum_frequency=500,
+        error=0.25,
+        seed=seed,
+    )
+    return settings, prepare(settings)
+
+
+def add_burst(data, seed, snr, detectors=slice(None)):
+    """Unpolarised noise in 100 to 200 Hz, for about 0.1 s."""
+    network = data.interferometers[detectors]
+    f, t = network[0].frequency_array, np.fft.fftfreq(len(network[0].time_array), 1 / 2)
+    noise = np.fft.rfft(np.random.default_rng(seed).standard_normal((2, len(t))))
+    modes = np.fft.rfft(np.fft.irfft(noise * (abs(f - 150) < 50)) * np.exp(-((t / 0.05) ** 2)))
+    place = {"ra": 4.0, "dec": 0.8, "psi": 0.3, "geocent_time": TIME}
+    modes = dict(zip(("plus", "cross"), modes, strict=True))
+    transients.add(network, [each.get_detector_response(modes, place) for each in network], snr)
+
+
+def test_noise_pixels_are_independent_with_unit_variance():
+    tiles = tiling.tile(simulated()[1].interferometers, 1 / 16, TIME, 0.4)
+    pixels = tiles.pixels[:, :: tiling.STEPS, 1:-1]
+    assert np.mean(np.abs(pixels) ** 2) == pytest.approx(1, abs=0.08)
+    assert abs(np.mean(pixels[..., 1:] * pixels[..., :-1].conj())) < 0.08
+    assert abs(np.mean(pixels**2)) < 0.08
+
+
+def test_the_likelihood_is_a_ratio_of_gaussian_densities():
+    network = simulated(detectors="H1 L1 V1")[1].interferometers
+    tiles = tiling.tile(network, 1 / 2, TIME, 0.1)
+    box = noise_burst.Box(tiles, tiles.times[1], slice(40, 46), snr=9)
+    sources = draw_sources(network, 4, np.random.default_rng(0))
+    found = noise_burst.log_likelihood(box, sources)
+    for value, delays, shape in zip(found, sources.delays, sources.covariances, strict=True):
+        turns = np.exp(2j * np.pi * np.outer(delays, tiles.frequencies[box.band]))
+        pixels = tiles.pixels[:, box.time, box.band] * turns
+        c = np.eye(3) + shape / shape.trace() * 9**2 / (2 * 6)
+        real = np.r_[pixels.real, pixels.imag].T
+        signal = multivariate_normal(cov=np.block([[c.real, -c.imag], [c.imag, c.real]]) / 2)
+        noise = multivariate_normal(cov=np.eye(6) / 2)
+        assert value == pytest.approx(np.sum(signal.logpdf(real) - noise.logpdf(real)), abs=1e-3)
+
+
+def test_sources_are_delayed_and_weighted_as_bilbys():
+    network = simulated(detectors="H1 V1")[1].interferometers
+    rng = np.random.default_rng(0)
+    ours = draw_sources(network, 2000, rng)
+    theirs = []
+    for ra, psi, z, ellipticity, polarised in rng.uniform(
+        [0, 0, -1, -1, -1], [6.283, 3.142, 1, 1, 1], (2000, 5)
+    ):
+        sky = ra, np.arcsin(z), TIME
+        plus, cross = (
+            [each.antenna_response(*sky, psi, x) for each in network] for x in ("plus", "cross")
+        )
+        power = np.square(plus) + np.square(cross) * (ellipticity**2 if polarised > 0 else 1)
+        delays = [each.time_delay_from_geocenter(*sky) for each in network]
+        theirs.append((delays[1] - delays[0], power[1] / power[0]))
+    delay, ratio = np.transpose(theirs)
+    our_ratio = (ours.covariances[:, 1, 1] / ours.covariances[:, 0, 0]).real
+    assert ks_2samp(ours.delays[:, 1], delay).pvalue > 0.01
+    assert ks_2samp(our_ratio, ratio).pvalue > 0.01
+
+
+def test_importance_sampling_agrees_with_a_sum_over_every_box(monkeypatch):
+    monkeypatch.setattr(tiling, "DURATIONS", [1 / 8])
+    monkeypatch.setattr(tiling, "EDGES", 6)
+    monkeypatch.setattr(noise_burst, "SNRS", np.array([8.0, 12.0]))
+    _, data = simulated()
+    add_burst(data, 0, snr=11)
+    tiles = tiling.tile(data.interferometers, 1 / 8, TIME, 0.04)
+    sources = draw_sources(data.interferometers, 4000, np.random.default_rng(5))
+    terms = [
+        noise_burst.log_likelihood(noise_burst.Box(tiles, time, slice(*band), snr), sources)
+        for time in tiles.times
+        for band in tiles.bands
+        for snr in (8, 12)
+    ]
+    value, error = noise_burst.noise_burst_evidence(data.interferometers, TIME, 0.04, seed=0)
+    assert error < 0.2
+    assert value > 10
+    assert value == pytest.approx(logsumexp(terms) - np.log(np.size(terms)), abs=0.4)
+
+
+def glitches(h1, l1, twins, window):
+    values = {Fit("wavelet", "H1"): h1, Fit("wavelet", "L1"): l1, TWINS: twins}
+    scores = {fit: Score(math.log(value), 0.1) for fit, value in values.items()}
+    return math.exp(glitch_score(scores, window).log_bayes_factor)
+
+
+def test_the_glitch_evidence_averages_over_which_detectors_glitch():
+    assert glitches(20, 3, 500, 0.1) == pytest.approx((20 + 3 + 60) / 3 + 5)
+
+
+def test_a_wide_window_does_not_favour_a_signal():
+    """Ten times the window costs every evidence a factor of ten: a pair of glitches' only once."""
+    assert glitches(1e9, 1e9, 1, 0.1) / glitches(1e8, 1e8, 0.1, 1) == pytest.approx(10)
+
+
+def test_a_white_noise_burst_is_a_signal():
+    settings, data = simulated()
+    add_burst(data, 1, snr=22)
+    verdict = analyse(settings, data).verdict
+    assert (verdict.label, verdict.model) == ("signal", "unmodelled")
+
+
+def test_unrelated_bursts_of_the_same_time_and_band_are_no_signal():
+    settings, data = simulated()
+    add_burst(data, 1, 16, slice(0, 1))
+    add_burst(data, 2, 16, slice(1, 2))
+    assert analyse(settings, data).verdict.label in ("glitch", "inconclusive")
