@@ -1,0 +1,100 @@
+"""What every reader returns: one file's triggers, livetime and injections, under cWB's names."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from gmmplus.errors import InputError
+
+Columns = dict[str, np.ndarray]
+
+CUSTOMARY_ORDER = ("L1", "H1", "V1", "K1")
+ZERO_LAG = 0
+UNLABELLED = -1  # the slide of a table with no lags: background in training, candidates in scoring
+LAGS_PER_SUPER_LAG = 10**6
+
+
+@dataclass(frozen=True)
+class Source:
+    """A trigger file, and what limits its use."""
+
+    path: Path
+    format: str
+    detectors: tuple[str, ...]
+    attributes: frozenset[str]
+    rho: str | None = None  # which definition of rho[0] it uses, where that can be told
+    lacks: dict[str, str] = field(default_factory=dict)  # branch: why it is not there, and the cure
+    pruned: bool = False
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse a file that cannot give these attributes, or an unbiased rate."""
+        if self.pruned:
+            raise InputError(
+                f"{self.path}: cWB's XGBoost stage has pruned or split this file, so it would give "
+                "wrong rates. Use the merged file from before that stage."
+            )
+        for name in names:
+            if name not in self.attributes:
+                branch = name.partition("[")[0]
+                alike = sorted(a for a in self.attributes if a.lower().startswith(branch.lower()))
+                hint = f"It has {', '.join(alike[:6])}. " if alike else ""
+                cure = self.lacks.get(branch, f"{hint}Change the features, cut or ranking.")
+                raise InputError(f"{self.path}: has no usable `{name}`. {cure}")
+
+
+@dataclass(frozen=True)
+class Production:
+    """One file, within which `run` numbers are unique.
+
+    `triggers` has `run`, `slide`, `time[i]`, `entry`, `vetoed` and attributes; in a simulation
+    also `factor` and `injection_time`. `livetime` has a row for each job and lag: `run`, `slide`,
+    `live` (s), `start[i]`, `span` (s) and `shifts` (a fingerprint). `injections` has `run`,
+    `factor`, `injection_time`, `waveform`, `hrss` and `snr`.
+    """
+
+    source: Source
+    triggers: Columns
+    livetime: Columns | None = None
+    injections: Columns | None = None
+
+    def __post_init__(self) -> None:
+        if self.livetime is None:
+            return
+        if not (self.livetime["live"] >= 0).all():
+            raise InputError(f"{self.source.path}: a livetime is negative or blank. Mend it.")
+        orphans = ~np.isin(_job_and_lag(self.triggers), _job_and_lag(self.livetime))
+        if orphans.any():
+            raise InputError(
+                f"{self.source.path}: {orphans.sum()} triggers, the first in job "
+                f"{self.triggers['run'][orphans][0]}, have no livetime. "
+                "Use the livetime file of the same merge."
+            )
+
+
+def _job_and_lag(rows: Columns) -> np.ndarray:
+    return (rows["run"].astype(np.int64) << 40) + rows["slide"]
+
+
+def slide_number(lag: np.ndarray, super_lag: np.ndarray) -> np.ndarray:
+    """One number for both; it is `ZERO_LAG` only if neither shifts the data."""
+    return super_lag.astype(np.int64) * LAGS_PER_SUPER_LAG + lag.astype(np.int64)
+
+
+def rho_definition(triggers: Columns) -> str | None:
+    """Which statistic `rho[0]` is, found by recomputing both of cWB's from their parts."""
+    if not {"rho[0]", "ecor", "penalty"} <= triggers.keys():
+        return None
+    rho, ecor, chi2 = (triggers[name][:5000] for name in ("rho[0]", "ecor", "penalty"))
+    with np.errstate(all="ignore"):
+        excess = np.maximum(chi2, 1)
+        squares = np.stack([ecor / (2 * excess), ecor / (1 + chi2 * (excess - 1))])
+        misfit = np.abs(np.log(squares / rho**2)) / 2
+    misfit = misfit[:, np.isfinite(misfit).all(axis=0)]
+    if not misfit.size:
+        return None
+    typical = np.median(misfit, axis=1)
+    if typical.min() > 0.15:
+        return "neither of cWB's usual two"
+    return ("netRHO >= 0", "netRHO < 0")[typical.argmin()]

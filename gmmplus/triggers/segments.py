@@ -1,0 +1,80 @@
+"""Lists of GPS times that users keep: veto segments and known events."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gmmplus.errors import InputError
+from gmmplus.triggers.text import read_text
+
+_NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def read_segments(paths: Sequence[Path]) -> np.ndarray:
+    """Lists of `start stop` or `index start stop duration`, as (start, stop) rows."""
+    segments = []
+    for path in paths:
+        for where, times, _ in _rows(path):
+            if len(times) != 2 or times[0] > times[1]:
+                raise InputError(f"{where} is not a segment. Write its GPS start, then its stop.")
+            segments.append(times)
+    return coalesce(np.reshape(segments, (-1, 2)))
+
+
+def read_events(path: Path) -> dict[float, str]:
+    """Each event's name by its GPS time."""
+    events = {}
+    for where, times, words in _rows(path):
+        if len(times) != 1:
+            raise InputError(f"{where} has several GPS times. Keep one for each event.")
+        events[times[0]] = words[0] if words else f"{times[0]:.2f}"
+    if not events:
+        raise InputError(f"{path}: lists no event. Write a name and a GPS time on each line.")
+    return events
+
+
+def _rows(path: Path) -> Iterator[tuple[str, list[float], list[str]]]:
+    """Each line's place, GPS times and words. Titles and headers may stand above the first."""
+    begun = False
+    for number, whole in enumerate(read_text(path).splitlines(), 1):
+        line = whole.partition("#")[0].strip()
+        where = f"{path}, line {number}: `{line[:60]}`"
+        # A comma inside a number is a decimal point where something else separates the fields.
+        if re.search(r"[;\t|]", line):
+            line = re.sub(r"(?<=\d),(?=\d)", ".", line)
+        fields = re.findall(r"[^\s,;|\"']+", line)
+        words = [field for field in fields if not _NUMBER.fullmatch(field)]
+        times = [float(f) for f in fields if f not in words and 6e8 < float(f) < 4e9]
+        if re.search(r"\d{9},\d{1,8}\b", line) and len(fields) > len(times) + len(words):
+            raise InputError(f"{where} may hold a decimal comma. Write GPS times with a point.")
+        if times:
+            begun = True
+            yield where, times, words
+        elif fields and (begun or not words or re.search(r"\d{7}|(\d{3}\D){3}|\d:\d\d:", line)):
+            raise InputError(f"{where} has no GPS time. Write it like 1238400213.97.")
+
+
+def coalesce(segments: np.ndarray) -> np.ndarray:
+    """The same times as sorted segments that do not touch."""
+    if not len(segments):
+        return segments
+    starts, stops = segments[np.argsort(segments[:, 0])].T
+    stops = np.maximum.accumulate(stops)
+    gap = starts[1:] > stops[:-1]
+    return np.column_stack([starts[np.r_[True, gap]], stops[np.r_[gap, True]]])
+
+
+def within(times: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """Which times lie in coalesced segments."""
+    return np.searchsorted(segments.ravel(), times, side="right") % 2 == 1
+
+
+def covered(start: np.ndarray, stop: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """The seconds of each span that lie in coalesced segments."""
+    if not len(segments):
+        return np.zeros(len(start))
+    total = np.r_[0, np.cumsum(segments[:, 1] - segments[:, 0])]
+    edges, so_far = segments.ravel(), np.repeat(total, 2)[1:-1]
+    return np.interp(stop, edges, so_far) - np.interp(start, edges, so_far)

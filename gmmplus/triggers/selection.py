@@ -1,0 +1,79 @@
+"""Which triggers count: vetoes, cuts, and the match to injections."""
+
+import fnmatch
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gmmplus.expressions import Expression
+from gmmplus.triggers.production import ZERO_LAG
+from gmmplus.triggers.segments import coalesce, covered, within
+from gmmplus.triggers.table import TriggerSet
+
+EVERY_DETECTOR = "all"
+DEFAULT_WINDOW = 0.1  # seconds, cWB's T_win
+
+Vetoes = Mapping[str, np.ndarray]  # detector: (start, stop) rows
+
+
+def select(found: TriggerSet, cut: str | None = None, vetoes: Vetoes | None = None) -> TriggerSet:
+    """Apply the files' veto flags, a cut and veto segments, alike to every kind of trigger."""
+    keep = ~found.triggers["vetoed"].to_numpy()
+    if cut:
+        expression = Expression(cut)
+        found.require(expression.attributes)
+        keep &= expression(found.triggers) != 0
+    if vetoes:
+        none = np.empty((0, 2))
+        segments = [
+            coalesce(np.vstack([vetoes.get(name, none), vetoes.get(EVERY_DETECTOR, none)]))
+            for name in found.detectors or [EVERY_DETECTOR]
+        ]
+        for times, vetoed in zip(found.times.T, segments, strict=True):
+            keep &= ~within(times, vetoed)
+        if found.livetime is not None:
+            found = replace(found, livetime=_less_vetoed_time(found.livetime, segments))
+    return found.where(keep)
+
+
+def _less_vetoed_time(livetime: pd.DataFrame, segments: list[np.ndarray]) -> pd.DataFrame:
+    """Slides lose each detector's share independently; zero lag loses their union."""
+
+    def share_left(detector: int, vetoed: np.ndarray) -> np.ndarray:
+        start, span = livetime[f"start[{detector}]"].to_numpy(), livetime["span"].to_numpy()
+        return 1 - np.nan_to_num(covered(start, start + span, vetoed) / span)
+
+    slid = np.prod([share_left(i, vetoed) for i, vetoed in enumerate(segments)], axis=0)
+    unslid = share_left(0, coalesce(np.vstack(segments)))
+    return livetime.assign(
+        live=livetime["live"] * np.where(livetime["slide"] == ZERO_LAG, unslid, slid)
+    )
+
+
+def recovered(found: TriggerSet, windows: Mapping[str, float] | None = None) -> TriggerSet:
+    """One trigger for each injection that has any within its time window: the loudest.
+
+    `windows` gives seconds by waveform name or pattern; the first that matches counts.
+    """
+    triggers, injections = found.triggers, found.injections
+    if "injection_time" not in triggers:
+        return found  # a plain table of signals
+    window = pd.Series(DEFAULT_WINDOW, triggers.index)
+    if injections is not None:
+        by_waveform = {
+            name: next(
+                (s for pattern, s in (windows or {}).items() if fnmatch.fnmatchcase(name, pattern)),
+                DEFAULT_WINDOW,
+            )
+            for name in injections["waveform"].unique()
+        }
+        window = triggers["injection"].map(injections["waveform"].map(by_waveform))
+    # pycWB matches by overlap, so its reader says how far the waveform reaches.
+    reach = np.maximum(window, triggers.get("reach", 0))
+    near = triggers[(triggers["time[0]"] - triggers["injection_time"]).abs() <= reach]
+    if "rho[0]" in near:
+        near = near.sort_values("rho[0]", ascending=False, kind="stable")
+    unique = near.drop_duplicates(["file", "run", "factor", "injection_time"])
+    return replace(found, triggers=unique.sort_index())

@@ -1,0 +1,82 @@
+"""Text tables as people save them: any encoding and separator, with titles and empty rows."""
+
+import io
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gmmplus.errors import InputError
+
+_HEADER_WITHIN = 100  # lines
+
+
+def read_text(path: Path) -> str:
+    import charset_normalizer
+
+    try:
+        text = charset_normalizer.from_path(path).best()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+    if text is None:
+        raise InputError(f"{path}: not a text file. Save it as CSV.")
+    return str(text)
+
+
+def canonical(name: object) -> str:
+    """`Rho[0]`, `rho_0` and `rho0` are one column."""
+    return re.sub(r"[\W_]", "", str(name)).lower()
+
+
+def read_delimited(path: Path, landmarks: Collection[str]) -> pd.DataFrame:
+    """A table whose header is the first line that names one of `landmarks`.
+
+    Rows are labelled by their line numbers.
+    """
+    text = io.StringIO(read_text(path), newline=None)
+    keys = {canonical(name) for name in landmarks}
+    for number in range(1, _HEADER_WITHIN):
+        header = text.readline().lstrip("# ")
+        separator = max(",;\t|", key=header.count)
+        separator = separator if separator in header else r"\s+"
+        names = re.split(separator.replace("|", r"\|"), header.strip("\n "))
+        if keys & set(map(canonical, names)):
+            break
+    else:
+        raise InputError(f"{path}: no header line names a `{next(iter(landmarks))}`. Add one.")
+    try:
+        table = pd.read_csv(
+            text,
+            sep=separator,
+            names=range(len(names)),
+            index_col=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        raise InputError(f"{path}: a row has more fields than the header. Mend it.") from error
+    table.columns = [name.strip("\"' ") for name in names]
+    table.index += number + 1
+    table.attrs["decimal_comma"] = separator == ";"
+    return table.dropna(how="all")
+
+
+def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
+    """A column as numbers, with NaN for a blank; anything else is refused."""
+    values = table[column]
+    if pd.api.types.is_numeric_dtype(values):
+        return values.to_numpy(float if values.hasnans else None)
+    words = values.astype("string").str.strip().str.replace("\N{MINUS SIGN}", "-").replace("", None)
+    if table.attrs.get("decimal_comma"):
+        words = words.str.replace(",", ".")
+    wrong = pd.to_numeric(words, errors="coerce").isna() & words.notna()
+    if wrong.any():
+        raise InputError(
+            f"{path}, row {wrong.idxmax()}: `{column}` is `{values[wrong].iloc[0]}`. "
+            "Write a plain number, such as 1238400213.97."
+        )
+    return words.fillna("nan").to_numpy(str).astype(float)
