@@ -1,0 +1,83 @@
+"""The arithmetic that every step shares: monomials of the points, in cache-sized blocks.
+
+A Gaussian's log-density is linear in the monomials of x up to second order, and their sums are
+its sufficient statistics. So each half of an EM step is one matrix product.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+
+BLOCK = 1024
+_TASK = 8 * BLOCK  # fixed, so that sums do not depend on the number of cores
+
+
+def monomials(points: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """Rows 1, x_i and x_i x_j for i <= j, from points of shape (features, n)."""
+    d, n = points.shape
+    rows = np.empty(((d + 1) * (d + 2) // 2, n), dtype)
+    rows[0] = 1
+    rows[1 : d + 1] = points
+    first = d + 1
+    for i in range(1, d + 1):
+        last = first + d + 1 - i
+        np.multiply(rows[i], rows[i : d + 1], out=rows[first:last])
+        first = last
+    return rows
+
+
+def pack(forms: np.ndarray) -> np.ndarray:
+    """Symmetric quadratic forms in (1, x) as coefficients of the monomials."""
+    i, j = np.triu_indices(forms.shape[-1])
+    return forms[:, i, j] * np.where(i == j, 1, 2)
+
+
+def unpack(sums: np.ndarray, d: int) -> np.ndarray:
+    """Sums of monomials as the moment matrices of (1, x)."""
+    i, j = np.triu_indices(d + 1)
+    moments = np.empty((len(sums), d + 1, d + 1))
+    moments[:, i, j] = moments[:, j, i] = sums
+    return moments
+
+
+def exponentiate(log_terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Exponentiate in place, scaled by each column's largest. Gives the sums and their true logs."""
+    peak = log_terms.max(axis=0)
+    log_terms -= peak
+    np.maximum(log_terms, -50, out=log_terms)  # subnormal numbers are slow
+    np.exp(log_terms, out=log_terms)
+    total = log_terms.sum(axis=0)
+    return total, peak + np.log(total)
+
+
+def map_blocks(function: Callable[[Iterator[slice]], Result], n: int) -> list[Result]:
+    """Share n points among the cores: each call gets a run of consecutive blocks."""
+    tasks = [
+        (slice(first, first + BLOCK) for first in range(start, min(start + _TASK, n), BLOCK))
+        for start in range(0, n, _TASK)
+    ]
+    with _blas().limit(limits=1, user_api="blas"):
+        if len(tasks) < 2:
+            return [function(task) for task in tasks]
+        with ThreadPoolExecutor(cores()) as pool:
+            return list(pool.map(function, tasks))
+
+
+def cores() -> int:
+    """Those that this process may use; a batch system says so in OMP_NUM_THREADS."""
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    if allowed.isdigit() and int(allowed):
+        return int(allowed)
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, 8)  # more threads only queue for the interpreter
+
+
+_blas = cache(ThreadpoolController)
