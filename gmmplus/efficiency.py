@@ -1,0 +1,118 @@
+"""Found and missed injections to an efficiency curve, and to hrss10, hrss50 and hrss90."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit
+
+CONFIDENCE = 0.9
+_RESOLUTION = 0.01  # in log10 hrss: amplitudes closer than this are fitted as one
+# Weak priors keep a fit finite when the data are a clean step, or never level off.
+_PRIOR_MEAN = np.array([0.0, np.log(0.12), 0.3, 4.0])
+_PRIOR_PRECISION = 1 / np.array([10.0, 1.5, 1.0, 3.0]) ** 2
+
+
+@dataclass(frozen=True)
+class Curve:
+    """An efficiency curve, with its bootstrap replicates after it on each first axis."""
+
+    log_hrss: np.ndarray  # the amplitudes that were injected
+    found: np.ndarray
+    injected: np.ndarray
+    parameters: np.ndarray
+    independent: int  # how many injections, counting each once for all its amplitudes
+
+    def __call__(self, log_hrss: np.ndarray) -> np.ndarray:
+        return _sigmoid(self.parameters, log_hrss - self.log_hrss.mean())[0]
+
+    def hrss(self, level: float) -> np.ndarray:
+        """Where each curve reaches a level: 0 if below the injected range, inf if never in it."""
+        grid = np.linspace(self.log_hrss[0], self.log_hrss[-1], 300)
+        crossings = [np.interp(level, curve, grid, -np.inf, np.inf) for curve in self(grid)]
+        return 10 ** np.array(crossings)
+
+    def interval(self, replicates: np.ndarray) -> tuple[float, float]:
+        """Percentiles, widened as Student's t widens them when the injections are few."""
+        n = max(self.independent, 2)
+        tail = stats.norm.sf(stats.t.isf((1 - CONFIDENCE) / 2, n - 1) * np.sqrt(n / (n - 1)))
+        low, high = np.quantile(replicates, [tail, 1 - tail], method="nearest")
+        return low, high
+
+
+def fit_curve(
+    hrss: np.ndarray,
+    statistic: np.ndarray,
+    thresholds: np.ndarray,
+    rng: np.random.Generator,
+    identity: np.ndarray | None = None,
+    period: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> Curve:
+    """Fit by binomial likelihood.
+
+    An injection is found if its `statistic` is above its `period`'s threshold. `thresholds` has
+    shape (1 + replicates, periods). Injections of one `identity` are resampled together.
+    """
+    n = len(hrss)
+    period = np.zeros(n, int) if period is None else period
+    weights = np.ones(n) if weights is None else weights / weights.mean()
+    identity = np.arange(n) if identity is None else np.unique(identity, return_inverse=True)[1]
+    independent = identity.max() + 1
+    group = np.unique(np.round(np.log10(hrss) / _RESOLUTION), return_inverse=True)[1]
+    log_hrss = np.bincount(group, np.log10(hrss)) / np.bincount(group)
+    found, injected = np.empty((2, len(thresholds), len(log_hrss)))
+    for row, threshold in enumerate(thresholds):
+        drawn = rng.integers(independent, size=independent) if row else np.arange(independent)
+        times_drawn = weights * np.bincount(drawn, minlength=independent)[identity]
+        found[row] = np.bincount(group, times_drawn * (statistic > threshold[period]))
+        injected[row] = np.bincount(group, times_drawn)
+    parameters = _maximise(log_hrss - log_hrss.mean(), found, injected)
+    return Curve(log_hrss, found, injected, parameters, independent)
+
+
+def _sigmoid(parameters: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A logistic curve with a slope for each side and a plateau, and its Jacobian."""
+    middle, log_width, raw_skew, raw_plateau = parameters.T[..., None]
+    width, skew, plateau = np.exp(log_width), np.tanh(raw_skew), expit(raw_plateau)
+    u = (x - middle) / width
+    bend = np.hypot(u, 1)
+    rise = expit(u - skew * (bend - 1))
+    slope = plateau * rise * (1 - rise)
+    by_u = slope * (1 - skew * u / bend)
+    by_skew = -slope * (bend - 1) * (1 - skew**2)
+    jacobian = np.stack([-by_u / width, -by_u * u, by_skew, rise * plateau * (1 - plateau)], axis=1)
+    return np.clip(plateau * rise, 1e-12, 1 - 1e-12), jacobian
+
+
+def _maximise(x: np.ndarray, found: np.ndarray, injected: np.ndarray) -> np.ndarray:
+    """Damped Fisher scoring, for all replicates at once."""
+
+    def merit(parameters: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
+        p = _sigmoid(parameters, x)[0]
+        terms = found[rows] * np.log(p) + (injected[rows] - found[rows]) * np.log1p(-p)
+        return terms.sum(axis=-1) - 0.5 * (parameters - _PRIOR_MEAN) ** 2 @ _PRIOR_PRECISION
+
+    middles, widths, plateaus = np.linspace(x[0] - 0.3, x[-1] + 0.3, 25), [-3, -2, -1], [0, 1.5, 4]
+    guesses = np.stack(np.meshgrid(middles, widths, 0.3, plateaus), axis=-1).reshape(-1, 4)
+    parameters = np.tile(guesses[merit(guesses, 0).argmax()], (len(found), 1))
+    rows = np.arange(len(found))
+    best, damping = merit(parameters, rows), np.full(len(found), 0.1)
+    for _ in range(100):
+        p, jacobian = _sigmoid(parameters[rows], x)
+        scaled = jacobian / (p * (1 - p))[:, None]
+        gradient = (scaled @ (found[rows] - injected[rows] * p)[..., None])[..., 0]
+        gradient -= (parameters[rows] - _PRIOR_MEAN) * _PRIOR_PRECISION
+        fisher = (scaled * injected[rows, None]) @ jacobian.mT + np.diag(_PRIOR_PRECISION)
+        fisher *= 1 + damping[rows, None, None] * np.eye(4)
+        step = np.linalg.solve(fisher, gradient[..., None])[..., 0]
+        trial = parameters[rows] + step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True))
+        gain = merit(trial, rows) - best[rows]
+        better = gain > 0
+        parameters[rows[better]] = trial[better]
+        best[rows[better]] += gain[better]
+        damping[rows] *= np.where(better, 0.3, 8)
+        rows = rows[np.abs(gain) > 1e-5]
+        if not len(rows):
+            break
+    return parameters

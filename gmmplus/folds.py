@@ -1,0 +1,131 @@
+"""Who is held out from whom, so that no trigger is scored by mixtures that saw it.
+
+One glitch recurs in many slides, so the background is divided by whole stretches of time where
+it can be, and otherwise by whole slides; never by row.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gmmplus.errors import InputError
+from gmmplus.triggers.production import ZERO_LAG
+
+NO_FOLD = -1
+_MOST_CELLS = 256  # for a table with no jobs
+_ENOUGH = 0.5  # the share of the background that each fold should be left to train on
+_LEAST = 0.1  # and the share below which a split by time is given up
+
+
+@dataclass(frozen=True)
+class Split:
+    """What each fold was trained on. Time is cut into cells at `edges`."""
+
+    by: Literal["time", "slide"]
+    edges: np.ndarray
+    cells: np.ndarray  # (folds, len(edges) + 1): whether the fold trained on that time
+    slides: np.ndarray  # sorted slide numbers, for a split by slide
+    trained_slides: np.ndarray  # (folds, slides)
+    shares: np.ndarray  # each fold's share of the held-out background
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    def unseen(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
+        """Whether each fold is innocent of each trigger, shape (folds, triggers)."""
+        cells = _cells(self.edges, times, slide)
+        seen = np.any([self.cells[:, column] for column in cells.T], axis=0)
+        if self.by == "slide":
+            place = np.searchsorted(self.slides, slide).clip(max=len(self.slides) - 1)
+            seen &= self.trained_slides[:, place] & (self.slides[place] == slide)
+        return ~seen
+
+    def assign(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
+        """The fold that scores each trigger: one rule for background, zero lag and injections.
+
+        Where several folds are innocent, as for new data, a hash of the time picks one in
+        proportion to its share of the background, so that the pooled rate holds.
+        """
+        weights = np.cumsum(self.unseen(times, slide) * self.shares[:, None], 0, np.float32)
+        point = (times[:, 0] // 8 * (np.sqrt(5) - 1) / 2 % 1).clip(1e-6, 1 - 1e-6)
+        return np.where(weights[-1] > 0, (weights < point * weights[-1]).sum(axis=0), NO_FOLD)
+
+
+def cell_edges(times: np.ndarray, job_edges: np.ndarray) -> np.ndarray:
+    """Between jobs, whose lags join all their times; with no jobs, at quantiles."""
+    job_edges = job_edges[np.isfinite(job_edges)]
+    if not len(job_edges):
+        job_edges = np.floor(np.quantile(times[:, 0], np.linspace(0, 1, _MOST_CELLS)[1:-1]))
+    return np.unique([*job_edges, times.min() - 1, times.max() + 1])
+
+
+def by_time(edges: np.ndarray, times: np.ndarray, slide: np.ndarray, count: int) -> Split | None:
+    """About `count` stretches, each held out with all the time that super-lags join it to.
+
+    If that leaves too little to train on, a fold is a combination of stretches instead. None if
+    even those leave too little.
+    """
+    cells = _cells(edges, times, slide)
+    slid = slide != ZERO_LAG
+    stretch = _stretches(cells[slid], len(edges) + 1, count)
+    used = np.bincount(cells.ravel(), minlength=len(edges) + 1) > 0
+    stretches = stretch[cells]
+    best, most = None, _LEAST
+    for keys in (stretches[:, 0], np.bitwise_or.reduce(1 << stretches, axis=1)):
+        names = np.unique(keys[slid])
+        held = np.zeros((len(names), len(used)), bool)
+        for row, name in zip(held, names, strict=True):
+            row[cells[keys == name]] = True
+            row[np.isin(stretch, stretches[keys == name, 0])] = True
+        trains = np.array([(~row[cells[slid]].any(axis=1)).mean() for row in held])
+        if trains.min() > most:
+            shares = np.array([(keys[slid] == name).mean() for name in names])
+            nothing = np.empty((len(names), 0), bool)
+            best, most = (
+                Split("time", edges, used & ~held, np.empty(0), nothing, shares),
+                trains.min(),
+            )
+        if most >= _ENOUGH:
+            break
+    return best
+
+
+def divide_slides(
+    slides: np.ndarray, seconds: np.ndarray, shares: list[float], rng: np.random.Generator
+) -> np.ndarray:
+    """Deal whole slides into parts with about these shares of the livetime."""
+    order = rng.permutation(len(slides))
+    middle = (np.cumsum(seconds[order]) - seconds[order] / 2) / seconds.sum()
+    part = np.empty(len(slides), int)
+    part[order] = np.searchsorted(np.cumsum(shares)[:-1], middle)
+    if len(np.unique(part)) < len(shares):
+        raise InputError(
+            f"{len(slides)} slides cannot be split {len(shares)} ways. Run more lags or more jobs."
+        )
+    return part
+
+
+def by_slide(edges: np.ndarray, times: np.ndarray, slides: np.ndarray, held: np.ndarray) -> Split:
+    """`held` (folds, slides) says which of the sorted `slides` each fold holds out."""
+    used = np.bincount(np.searchsorted(edges, times.ravel(), "right"), minlength=len(edges) + 1) > 0
+    shares = held.sum(axis=1) / held.sum()
+    return Split("slide", edges, np.tile(used, (len(held), 1)), slides, ~held, shares)
+
+
+def _cells(edges: np.ndarray, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
+    cells = np.searchsorted(edges, times, "right").astype(np.int32)
+    # At zero lag the detectors' times are one time, even with an edge between them.
+    return np.where((slide == ZERO_LAG)[:, None], cells[:, :1], cells)
+
+
+def _stretches(cells: np.ndarray, n_cells: int, count: int) -> np.ndarray:
+    """Each cell's stretch: equal in triggers, but cut where few triggers straddle the cut."""
+
+    def share_up_to(cell: np.ndarray) -> np.ndarray:
+        return np.cumsum(np.bincount(cell, minlength=n_cells)) / len(cells)
+
+    before = share_up_to(cells[:, 0])
+    straddling = share_up_to(cells.min(axis=1)) - share_up_to(cells.max(axis=1))
+    cuts = [np.argmin(np.abs(before - k / count) + straddling) for k in range(1, count)]
+    return np.searchsorted(np.unique(cuts), np.arange(n_cells)).astype(np.int32)
