@@ -6,7 +6,7 @@ import sys
 import typer
 
 from followup.errors import FollowupError
-from gmmplus.cli import followup
+from gmmplus.cli import demo, followup, inspect, report, score, sensitivity, train
 from gmmplus.errors import InputError
 
 app = typer.Typer(
@@ -15,7 +15,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
+app.command()(inspect.inspect)
+app.command()(train.train)
+app.command()(score.score)
+app.command()(sensitivity.sensitivity)
 app.command()(followup.followup)
+app.command()(report.report)
 
 
 def main() -> None:

@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Config = Annotated[Path | None, Option(help="The settings.", show_default="gmmplus.yaml")]
+Model = Annotated[Path | None, Option(help="The file from `train`.", show_default="model.npz")]
+Background = Annotated[
+    list[Path] | None, Option(help="Background runs: a file, folder or glob. Repeat for more.")
+]
+Cut = Annotated[str | None, Option(help="Keep the triggers for which this is true.")]
+Livetime = Annotated[
+    str | None, Option(help="The livetime of a background table that has none, such as 30d.")
+]
+Seed = Annotated[int | None, Option(help="The same seed gives the same result.", show_default="0")]
+Outputs = Annotated[
+    list[Path] | None, Option(help="A .csv, .parquet, .h5, .root or .tex file. Repeat for more.")
+]

@@ -1,0 +1,24 @@
+"""`gmmplus report`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(help="A folder of results.")] = Path(),
+    model: Annotated[Path | None, typer.Option(show_default="FOLDER/model.npz")] = None,
+    candidates: Annotated[Path | None, typer.Option(show_default="FOLDER/candidates.*")] = None,
+    sensitivity: Annotated[Path | None, typer.Option(show_default="FOLDER/sensitivity.*")] = None,
+) -> None:
+    """Draw report.html and the figures from the results saved in a folder."""
+    if (folder / "result.json").is_file():
+        from gmmplus.report import followup
+
+        followup.write_report(folder)
+    else:
+        from gmmplus.report import search
+
+        search.write_report(folder, model, candidates, sensitivity)
+    typer.echo(f"Report: {folder / 'report.html'}")

@@ -1,0 +1,64 @@
+"""Why a candidate ranks where it does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gmmplus.errors import InputError
+from gmmplus.expressions import attributes_of
+from gmmplus.features import evaluate
+from gmmplus.model import Model, Period
+from gmmplus.triggers.production import slide_number
+
+
+@dataclass(frozen=True)
+class Explanation:
+    features: pd.DataFrame  # each feature's `value` and its `contribution` to T, largest first
+    neighbours: pd.DataFrame  # the most alike background triggers, nearest first
+
+
+def explain(candidates: pd.DataFrame, model: Model, neighbours: int = 5) -> list[Explanation]:
+    """One explanation for each row of a table from `score` that has a T."""
+    periods = {period.label: period for period in model.periods}
+    explanations = {}
+    candidates = candidates.reset_index(drop=True)
+    for label, rows in candidates.groupby("period", observed=True):
+        period = periods.get(label)
+        if period and set(attributes_of(*period.features)) <= set(rows):
+            triggers = _as_triggers(rows, period)
+            if np.allclose(period.statistic(triggers), rows["T"], atol=0.01):
+                found = _explain(triggers, period, neighbours)
+                explanations.update(zip(rows.index, found, strict=True))
+                continue
+        raise InputError("the candidates were not scored by this model. Score them again.")
+    return [explanations[row] for row in candidates.index]
+
+
+def _as_triggers(rows: pd.DataFrame, period: Period) -> pd.DataFrame:
+    names = [f"time_{name}" for name in period.detectors]
+    times = rows[names if names and set(names) <= set(rows) else ["gps_time"]]
+    return pd.DataFrame(
+        {f"time[{i}]": times[name] for i, name in enumerate(times)}
+        | {name: rows[name] for name in attributes_of(*period.features)}
+        | {"slide": slide_number(rows["lag"].to_numpy(), rows["slag"].to_numpy())}
+    )
+
+
+def _explain(triggers: pd.DataFrame, period: Period, count: int) -> list[Explanation]:
+    points, fold = evaluate(period.features, triggers), period.fold_of(triggers)
+    shares = np.empty(points.shape)
+    for k in np.unique(fold):
+        shares[fold == k] = period.folds[k].contributions(points[fold == k])
+
+    clip = period.folds[0].bounds.clip
+    noise = clip(evaluate(period.features, period.background))
+    scale = noise.std(axis=0) + 1e-12
+    explanations = []
+    for point, share in zip(clip(points), shares, strict=True):
+        table = pd.DataFrame({"feature": period.features, "value": point, "contribution": share})
+        distance = pd.Series(np.linalg.norm((noise - point) / scale, axis=1)).nsmallest(count)
+        alike = period.background.iloc[distance.index].assign(distance=distance.to_numpy())
+        alike["file"] = [period.background_files[index] for index in alike["file"]]
+        explanations.append(Explanation(table.sort_values("contribution", ascending=False), alike))
+    return explanations

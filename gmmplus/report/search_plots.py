@@ -1,0 +1,180 @@
+"""The search's figures."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogFormatterSciNotation, NullFormatter
+from scipy import ndimage, stats
+
+from gmmplus.features import evaluate
+from gmmplus.model import Period
+from gmmplus.units import YEAR, format_duration
+
+SIGNAL, NOISE = "C0", "C1"
+
+
+def component_grid(period: Period) -> Figure:
+    """Validation efficiency for every pair of component counts."""
+    figure, axes = _panel("background components", "signal components")
+    chosen, training = period.folds[0], period.training
+    counts = training["background_components"], training["signal_components"]
+    mesh = axes.pcolormesh(*counts, training["grid"], shading="nearest")
+    axes.plot(len(chosen.background), len(chosen.signal), "r*", markersize=14, clip_on=False)
+    figure.colorbar(mesh, label=f"efficiency at {format_duration(training['tuned_at'])}")
+    return figure
+
+
+def corner(period: Period) -> Figure:
+    """Every pair of features; the contours hold 50% and 90% of each class."""
+    d, bounds = len(period.features), period.folds[0].bounds
+    classes = [
+        bounds.clip(evaluate(period.features, rows[:: 1 + len(rows) // 50_000]))
+        for rows in (period.background, period.signals)
+    ]
+    limits = np.quantile(np.vstack(classes), [0.001, 0.999], axis=0).T
+    edges = [np.histogram_bin_edges(pair, 30) for pair in limits.astype(float)]
+    figure = Figure((11, 11))
+    # One set of axes, with each panel a unit square in it: a hundred axes take seconds to draw.
+    axes = figure.add_axes((0.03, 0.01, 0.96, 0.98), xlim=(0, d), ylim=(0, d))
+    axes.set_axis_off()
+    across = np.linspace(0.05, 0.95, 30)
+    for i, j in zip(*np.tril_indices(d), strict=True):
+        x, y = j, d - 1 - i
+        axes.plot(x + np.array([0, 1, 1, 0, 0]), y + np.array([0, 0, 1, 1, 0]), "0.8", lw=0.6)
+        for points, colour in zip(classes, (NOISE, SIGNAL), strict=True):
+            if i == j:
+                counts = np.histogram(points[:, i], edges[i])[0]
+                axes.plot(x + across, y + 0.9 * counts / counts.max(), colour, ds="steps-mid", lw=1)
+                continue
+            counts = np.histogram2d(points[:, i], points[:, j], [edges[i], edges[j]])[0]
+            density = ndimage.gaussian_filter(counts, 1)
+            ordered = np.sort(density.ravel())
+            levels = np.unique(np.interp([0.1, 0.5], ordered.cumsum() / ordered.sum(), ordered))
+            axes.contour(x + across, y + across, density, levels, colors=colour, linewidths=0.9)
+    for i, (text, (low, high)) in enumerate(zip(period.features, limits, strict=True)):
+        label = f"{text}\n{low:.3g} to {high:.3g}"
+        side = {"x": i + 1.05} if i < d - 4 else {"x": i + 1, "ha": "right", "y": d - i + 0.25}
+        side = {"y": d - i - 0.5} | (side if d > 4 else {"x": i + 0.05, "y": d - i - 0.2})
+        axes.text(**side, s=label, size=8, va="center", bbox={"fc": "w", "ec": "none", "pad": 1})
+    lines = [Line2D([], [], color=colour) for colour in (NOISE, SIGNAL)]
+    figure.legend(lines, ["background", "signals"], loc="upper right")
+    return figure
+
+
+def separation(period: Period) -> Figure:
+    """The rate of held-out background, and the share of held-out signals, above each T."""
+    figure = Figure((10, 3.8), layout="constrained")
+    rate, share = figure.subplots(1, 2)
+    calibration = period.calibration
+    ranks = np.unique(np.geomspace(1, len(calibration.statistic), 400).astype(int))
+    rate.step(calibration.ascending[-ranks], ranks / calibration.seconds, NOISE, where="post")
+    rate.set(xlabel="T", ylabel="background rate above T (Hz)")
+    _logarithmic(rate, "y")
+    ifar, signals = period.training["ifar"], period.signals
+    threshold = calibration.threshold(ifar)
+    rate.axvline(threshold, color="0.4", ls=":", label=f"iFAR {format_duration(ifar)}")
+    rate.legend()
+    if "injected_snr" in signals and signals["injected_snr"].notna().all():
+        groups = pd.qcut(signals["injected_snr"], 10, duplicates="drop")
+        means = signals.assign(found=signals["T"] > threshold).groupby(groups, observed=True).mean()
+        share.plot(means["injected_snr"], means["found"], "o-", color=SIGNAL)
+        share.set(xlabel="injected network SNR", ylabel="held-out signal triggers that pass")
+    else:
+        share.ecdf(signals["T"], complementary=True, color=SIGNAL)
+        share.set(xlabel="T", ylabel="held-out signal triggers above T")
+    share.set_ylim(0, 1.02)
+    return figure
+
+
+def cumulative(candidates: pd.DataFrame) -> Figure:
+    """Candidates at or past each iFAR, over what noise gives with 1, 2 and 3 sigma bands."""
+    figure, axes = _panel("iFAR (years)", "cumulative candidates")
+    series = {"candidates": candidates["ifar_years"]}
+    if "known_event" in candidates:
+        unknown = candidates["known_event"].astype("string").fillna("") == ""
+        series["known events removed"] = candidates["ifar_years_without_known"][unknown]
+    ifar = np.geomspace(series["candidates"].min() / 1.5, series["candidates"].max() * 2, 300)
+    expected = candidates["searched_seconds"].iloc[0] / YEAR / ifar
+    for sigma in (3, 2, 1):
+        band = (stats.poisson.ppf(stats.norm.cdf(side * sigma), expected) for side in (-1, 1))
+        axes.fill_between(ifar, *band, color="0.3", alpha=0.13, linewidth=0)
+    axes.plot(ifar, expected, "k--", linewidth=1, label="expected from noise")
+    for label, values in series.items():
+        ranks = np.unique(np.geomspace(1, max(len(values), 1), 500).astype(int))[: len(values)]
+        axes.step(np.sort(values)[-ranks], ranks, ".-", where="post", label=label)
+    _logarithmic(axes, "xy")
+    axes.set(xlim=ifar[[0, -1]], ylim=(0.5, 2 * max(len(candidates), 2)))
+    axes.legend()
+    return figure
+
+
+def contributions(features: pd.DataFrame) -> Figure:
+    figure = Figure((8, 0.8 + 0.22 * len(features)))
+    axes = figure.add_axes(
+        (0.53, 0.55 / figure.get_figheight(), 0.45, 1 - 0.6 / figure.get_figheight())
+    )
+    shares = features["contribution"]
+    labels = [f"{row.feature} = {row.value:.3g}" for row in features.itertuples()]
+    axes.barh(range(len(shares)), shares, color=np.where(shares > 0, SIGNAL, NOISE).tolist())
+    axes.set_yticks(range(len(shares)), labels, size=8)
+    axes.invert_yaxis()
+    axes.set_xlabel("share of T: glitch-like < 0 < signal-like")
+    return figure
+
+
+def efficiency_curves(curves: pd.DataFrame) -> Figure:
+    """A panel for each waveform, and in it a curve for each ranking."""
+    waveforms = list(curves.groupby("waveform"))
+    rows = -(-len(waveforms) // 6)
+    height = 1.6 * rows + 0.9
+    figure = Figure((11, height))
+    margins = {"left": 0.06, "right": 0.99, "bottom": 0.5 / height, "top": 1 - 0.6 / height}
+    grid = figure.add_gridspec(rows, min(6, len(waveforms)), wspace=0.08, hspace=0.5, **margins)
+    for k, (waveform, table) in enumerate(waveforms):
+        axes = figure.add_subplot(grid[k], ylim=(-0.03, 1.03), yticks=[] if k % 6 else [0, 0.5, 1])
+        axes.set_title(waveform, size=9, pad=2)
+        axes.locator_params("x", nbins=3)
+        axes.axhline(0.5, color="0.85", linewidth=0.8)
+        for n, (ranking, both) in enumerate(table.groupby("ranking", sort=False)):
+            points, line = both.dropna(subset="injected"), both[both["injected"].isna()]
+            axes.plot(np.log10(points["hrss"]), points["efficiency"], f"C{n}.")
+            axes.plot(np.log10(line["hrss"]), line["efficiency"], f"C{n}", label=ranking)
+    figure.legend(*axes.get_legend_handles_labels(), loc="upper center", ncols=2, frameon=False)
+    figure.supxlabel("log10 hrss", size=10, y=0.003)
+    figure.supylabel("efficiency", size=10, x=0.005)
+    return figure
+
+
+def hrss50(table: pd.DataFrame) -> Figure:
+    figure, axes = _panel("", "hrss50 (1/\N{SQUARE ROOT}Hz)", width=10)
+    x, best = np.arange(len(table)), table["hrss50"]
+    if best.notna().any():
+        axes.plot(x, best, "C0o", label=table["ranking"].iloc[0])
+        # An interval that leaves the injected range has no end.
+        ends = table[["hrss50_low", "hrss50_high"]].clip(best.min() / 3, best.max() * 3)
+        axes.vlines(x, *ends.to_numpy().T, "C0")
+        if "baseline" in table:
+            axes.plot(
+                x, table["baseline_hrss50"], "C1s", mfc="none", label=table["baseline"].iloc[0]
+            )
+        _logarithmic(axes, "y")
+        axes.legend()
+    axes.set_xticks(x, table["waveform"], rotation=60, ha="right", size=8)
+    axes.grid(alpha=0.3)
+    return figure
+
+
+def _panel(xlabel: str, ylabel: str, width: float = 6.4) -> tuple[Figure, Axes]:
+    figure = Figure((width, 4.4), layout="constrained")
+    return figure, figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+
+
+def _logarithmic(axes: Axes, which: str) -> None:
+    """With Matplotlib's own labels, which importing gwpy replaces."""
+    for name in which:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        axis.set_major_formatter(LogFormatterSciNotation())
+        axis.set_minor_formatter(NullFormatter())

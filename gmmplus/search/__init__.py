@@ -1,0 +1,1 @@
+"""The commands as library calls: files and settings in, a model or a table out."""

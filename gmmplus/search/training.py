@@ -1,0 +1,156 @@
+"""`gmmplus train`: background and signal files to a model."""
+
+import logging
+from dataclasses import replace
+from importlib.metadata import version
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from gmmplus.errors import InputError
+from gmmplus.expressions import attributes_of
+from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_features
+from gmmplus.model import Model, Period
+from gmmplus.search import inputs
+from gmmplus.search.recipes import RECIPES, TrainingSet, reachable_ifar
+from gmmplus.settings import Settings
+from gmmplus.triggers import TriggerSet
+from gmmplus.triggers.production import UNLABELLED, ZERO_LAG
+from gmmplus.triggers.selection import Vetoes, recovered
+from gmmplus.units import format_duration
+
+log = logging.getLogger(__name__)
+
+_DEFAULT_FEATURES = {"ensemble": ensemble_features, "paper": paper_features}
+
+
+def train(settings: Settings) -> Model:
+    """Fit the mixtures of every period, and score the background that each fold held out."""
+    vetoes = inputs.read_vetoes(settings)
+    periods = [_train_period(name, own, vetoes) for name, own in settings.by_period().items()]
+    provenance = {
+        "settings": settings.model_dump(mode="json", exclude={"model", "followup"}),
+        "versions": {name: version(name) for name in ("gmmplus", "numpy", "scikit-learn")},
+    }
+    return Model(_without_overlap(periods), settings.cut, vetoes, provenance)
+
+
+def _train_period(name: str, settings: Settings, vetoes: Vetoes) -> Period:
+    usual = settings.features or _DEFAULT_FEATURES[settings.recipe](4)
+    wanted = [*attributes_of(*usual, EMPHASIS), *inputs.SHOWN]
+    background = inputs.read_own("background", settings, wanted, vetoes)
+    signal = recovered(inputs.read_own("signal", settings, wanted, vetoes), settings.time_windows)
+    seconds = inputs.background_seconds(background, settings)
+    if (
+        signal.livetime is not None
+        or not signal.triggers["slide"].isin([ZERO_LAG, UNLABELLED]).all()
+    ):
+        raise InputError(f"{signal.name}: is a background run, not signals. Give a simulation.")
+    inputs.require_alike(signal, background.detectors, background.rho, background.name)
+    features = _features(settings, background, signal)
+    background = inputs.slid(background)
+    for found in (background, signal):
+        if found.triggers.empty:
+            raise InputError(f"{found.name}: no trigger is left to train on. Loosen the cut.")
+
+    label = name or background.network or "search"
+    log.info(
+        "%s: %d background triggers in %s of slides, and %d signals",
+        *(label, len(background.triggers), format_duration(seconds), len(signal.triggers)),
+    )
+    data = TrainingSet(
+        background,
+        signal,
+        evaluate(features, background.triggers),
+        evaluate(features, signal.triggers),
+        seconds,
+    )
+    undefined = sum((~np.isfinite(p)).sum(axis=0) for p in (data.glitches, data.bursts))
+    clipped = {text: int(n) for text, n in zip(features, undefined, strict=True) if n}  # type: ignore[arg-type]
+    for text, count in clipped.items():
+        log.info("  %s is undefined for %d triggers: clipped, not dropped", text, count)
+    fitted = RECIPES[settings.recipe](data, settings)
+
+    kept = [*attributes_of(*features), *inputs.SHOWN]
+    period = Period(
+        name=name,
+        detectors=list(background.detectors or signal.detectors),
+        rho=background.rho or signal.rho,
+        span=np.array(inputs.span(settings)),
+        features=features,
+        split=fitted.split,
+        folds=fitted.folds,
+        background=pd.DataFrame(),
+        background_files=[str(source.path) for source in background.sources],
+        background_seconds=fitted.seconds,
+        zero_lag_seconds=background.slide_seconds() or settings.zero_lag_time or 0.0,
+        segments=inputs.extent(background),
+        signals=pd.DataFrame(),
+        spent_signals=np.empty(0),
+        training={},
+    )
+    signals = _scored(period, signal, kept)[fitted.held_out_signals]
+    if signal.injections is not None:
+        signals["injected_snr"] = signal.triggers["injection"].map(signal.injections["snr"])
+    period = replace(period, background=_scored(period, background, kept), signals=signals)
+
+    ifar = fitted.ifar or reachable_ifar(settings.ifar, fitted.seconds)
+    calibration = period.calibration
+    efficiency = float((signals["T"] > calibration.threshold(ifar)).mean())
+    log.info(
+        "  %.1f%% of held-out signals reach an iFAR of %s, a threshold set by %d triggers\n"
+        "  rates reach an iFAR of %s",
+        *(100 * efficiency, format_duration(ifar), calibration.rank(ifar)),
+        format_duration(fitted.seconds),
+    )
+    files = {str(s.path): s.path.stat().st_size for s in (*background.sources, *signal.sources)}
+    training = {"recipe": settings.recipe, "ifar": ifar, "efficiency": efficiency}
+    training |= {**fitted.choices, "clipped": clipped, "file_sizes": files}
+    return replace(period, spent_signals=fitted.spent_signals, training=training)
+
+
+def _features(settings: Settings, background: TriggerSet, signal: TriggerSet) -> list[str]:
+    """The config's; or the recipe's, less those that these files have no attribute for."""
+    features = list(settings.features or ())
+    if not features:
+        usual = _DEFAULT_FEATURES[settings.recipe](len(background.detectors))
+        sources = (*background.sources, *signal.sources)
+        # A cWB run that left out the plugin is a mistake to mend, not a reason to do without.
+        plugin = [name for name in attributes_of(*usual) if "veto" in name]
+        for source in sources:
+            source.require(plugin if source.format == "cWB" else [])
+        have = frozenset.intersection(*(source.attributes for source in sources))
+        features = [text for text in usual if have.issuperset(attributes_of(text))]
+        if 2 * len(features) < len(usual):
+            features = usual
+        elif missing := [name for name in attributes_of(*usual) if name not in have]:
+            log.info("Leaving out the features of %s, which the files lack", ", ".join(missing))
+    background.require(attributes_of(*features))
+    signal.require(attributes_of(*features))
+    return features
+
+
+def _scored(period: Period, found: TriggerSet, attributes: list[str]) -> pd.DataFrame:
+    """The triggers that some fold held out, with that fold's T."""
+    triggers = found.triggers
+    columns = [c for c in triggers if c in attributes or c.startswith("time[")]
+    table = triggers[list(dict.fromkeys([*columns, "slide", "file", "entry"]))]
+    table = table.assign(T=period.statistic(triggers))
+    held_out = table["T"].notna()
+    return table if held_out.all() else table[held_out]
+
+
+def _without_overlap(periods: list[Period]) -> list[Period]:
+    """Periods of one network are told apart by time: their own, unless the config gives it."""
+    networks = [period.network for period in periods]
+    periods = [
+        replace(p, span=np.where(np.isinf(p.span), p.segments.ravel()[[0, -1]], p.span))
+        if networks.count(p.network) > 1
+        else p
+        for p in periods
+    ]
+    for a, b in combinations(periods, 2):
+        if a.network == b.network and a.span[0] < b.span[1] and b.span[0] < a.span[1]:
+            raise InputError(f"periods {a.name} and {b.name} overlap. Set their `start` and `end`.")
+    return periods

@@ -1,0 +1,153 @@
+"""Every setting of `gmmplus.yaml`, with its default and its meaning."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
+
+from gmmplus.config import read_yaml, validate
+from gmmplus.expressions import Expression
+from gmmplus.handover import HandoverSettings
+from gmmplus.units import Duration
+
+DEFAULT_CONFIG = Path("gmmplus.yaml")
+MAX_COMPONENTS = 2000
+MAX_GRID = 200
+MAX_FEATURES = 40
+
+
+def _resolve(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or {}).get("folder", Path()) / path.expanduser()
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _counts(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return _listed(value)
+    limits = {"step": 1} | value
+    if limits.keys() != {"first", "last", "step"} or not all(
+        isinstance(number, int) and 0 < number <= MAX_COMPONENTS for number in limits.values()
+    ):
+        raise ValueError(f"write {{first: 140, last: 168, step: 2}}, up to {MAX_COMPONENTS}")
+    return list(range(limits["first"], limits["last"] + 1, limits["step"]))
+
+
+File = Annotated[Path, AfterValidator(_resolve)]
+Files = Annotated[tuple[File, ...], BeforeValidator(_listed)]
+Formula = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
+Features = Annotated[tuple[Formula, ...], Field(min_length=1, max_length=MAX_FEATURES)]
+Detector = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]\d$", to_upper=True)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Counts = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=MAX_COMPONENTS)], ...],
+    Field(min_length=1, max_length=MAX_GRID),
+    BeforeValidator(_counts),
+    AfterValidator(lambda counts: tuple(sorted(set(counts)))),
+]
+
+
+class PeriodSettings(BaseModel):
+    """What may differ between periods. A period takes what it does not set from the top level."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    background: Files = Field((), description="Background runs: files, folders or globs.")
+    signal: Files = Field((), description="White-noise-burst simulations to train on.")
+    injections: Files = Field((), description="Simulations that `sensitivity` measures.")
+    detectors: tuple[Detector, ...] | None = Field(
+        None, description="Detectors in the files' order. Default: as the files say."
+    )
+    livetime: Duration | None = Field(
+        None, description="Livetime of a background table that has no `live_` companion."
+    )
+    zero_lag_time: Duration | None = Field(
+        None, description="Time searched, for the p-values of a table with no `live_` companion."
+    )
+    start: float | None = Field(None, description="GPS time at which the period begins.")
+    end: float | None = Field(None, description="GPS time at which the period ends.")
+    features: Features | None = Field(
+        None, description="Expressions that span the mixtures' space. Default: the recipe's."
+    )
+
+
+class Settings(PeriodSettings):
+    """A whole search."""
+
+    periods: dict[str, PeriodSettings] = Field(
+        {}, description="Periods or networks by name, each with its own mixtures."
+    )
+    cut: Formula | None = Field(None, description="Keeps the triggers for which it is true.")
+    vetoes: Annotated[
+        dict[Detector | Literal["all"], Files],
+        BeforeValidator(lambda value: value if isinstance(value, dict) else {"all": value}),
+    ] = Field({}, description="Veto segment lists, for all detectors or by detector.")
+    time_windows: dict[str, Duration] = Field(
+        {},
+        description="How far a trigger may lie from its injection, by waveform name or "
+        "pattern. Default: 0.1 s.",
+    )
+    recipe: Literal["ensemble", "paper"] = Field(
+        "ensemble", description="Cross-fitted averages of mixtures, or the paper's best pair."
+    )
+    background_components: Counts | None = Field(
+        None, description="A list, or `{first, last, step}`. Default: suits the data."
+    )
+    signal_components: Counts | None = Field(None, description="The same for the signal.")
+    ifar: Duration | None = Field(
+        None,
+        description="Where `train` measures efficiency, and the paper's recipe tunes it. "
+        "Default: suits the livetime.",
+    )
+    folds: int = Field(6, ge=3, le=20, description="Stretches of time, or sets of slides.")
+    validation_share: Share = Field(0.1, description="Paper's recipe: background to tune on.")
+    test_share: Share = Field(0.2, description="Paper's recipe: background kept for rates.")
+    signal_validation_share: Share = Field(0.2, description="Paper's recipe: signals to tune on.")
+    seed: int = Field(0, ge=0, description="Seeds the fits and the bootstrap.")
+    model: File = Field(
+        Path("model.npz"), validate_default=True, description="The file that `train` writes."
+    )
+    known_events: File | None = Field(None, description="A list of names and GPS times to mark.")
+    trials_factor: float = Field(1, ge=1, description="Multiplies the expected count in p-values.")
+    sensitivity_ifars: Annotated[tuple[Duration, ...], BeforeValidator(_listed)] = Field(
+        (), description="Where `sensitivity` measures. Default: the model's iFAR."
+    )
+    followup: HandoverSettings | None = Field(
+        None, description="Follow up the best candidates of every `score`."
+    )
+
+    @model_validator(mode="after")
+    def _leave_some_to_train(self) -> Self:
+        if self.validation_share + self.test_share >= 1:
+            raise ValueError("validation_share and test_share leave nothing to train on")
+        return self
+
+    def by_period(self) -> dict[str, "Settings"]:
+        """Each period's own settings; a search with no periods has one, named ''."""
+        return {
+            name: self.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+            for name, own in self.periods.items()
+        } or {"": self}
+
+
+def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
+    """Settings from a config, by default `gmmplus.yaml` if there is one, and then overrides.
+
+    An override that is None or empty is ignored; its paths are relative to the working folder.
+    """
+    path = Path(config) if config else DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None
+    settings = validate(Settings, read_yaml(path) if path else {}, path)
+    given = {key: value for key, value in overrides.items() if value not in (None, [], ())}
+    flags = validate(Settings, given, None)
+    return settings.model_copy(update={key: getattr(flags, key) for key in given})
