@@ -34,13 +34,15 @@ def read_files(
 
 def _expand(source: Path) -> list[Path]:
     if source.is_file():
-        return list(_entries(source)) if source.suffix.lower() in CACHE_SUFFIXES else [source]
-    if source.is_dir():
+        paths = list(_entries(source)) if source.suffix.lower() in CACHE_SUFFIXES else [source]
+    elif source.is_dir():
         inside = (path for path in source.rglob("[!.]*") if path.suffix.lower() in STRAIN_SUFFIXES)
         paths = sorted(inside)
     else:
-        matches = sorted(glob.glob(str(source), recursive=True))  # noqa: PTH207
-        paths = [path for match in matches for path in _expand(Path(match))]
+        matches = map(Path, sorted(glob.glob(str(source), recursive=True)))  # noqa: PTH207
+        wanted = STRAIN_SUFFIXES | CACHE_SUFFIXES - {".txt"}  # a PSD often lies beside the strain
+        kept = (match for match in matches if match.suffix.lower() in wanted or match.is_dir())
+        paths = [path for match in kept if match.exists() for path in _expand(match)]
     if not paths:
         raise FollowupError(f"{source}: no such file, or no strain in it. Check data_source.")
     return paths

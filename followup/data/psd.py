@@ -84,9 +84,9 @@ def _columns(path: Path) -> np.ndarray:
             frequency, value = map(float, fields)
             rows.append((frequency, value))
         except ValueError:
-            if rows and fields:
+            if fields and (rows or re.search(r"^\s*[\d.]+[\s,;]|\d[eE]-\d", text)):  # no header
                 raise FollowupError(
-                    f"{path}, line {number}: expected a frequency and a PSD or ASD. Mend the line."
+                    f"{path}, line {number}: expected two numbers, a frequency and a PSD or ASD."
                 ) from None
     return np.array(rows)
 

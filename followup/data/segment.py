@@ -52,7 +52,7 @@ def sampling_rate(band: tuple[float, float]) -> float:
 def wanted_span(settings: Recipe, extent: tuple[float, float]) -> tuple[float, float]:
     """A duration that holds templates of this `extent`, and where the segment should end."""
     before, after = extent
-    end = settings.time_window + ROLL_OFF + max(after, RINGING)
+    end = settings.time_window + max(after, RINGING + ROLL_OFF)
     needed = 2.0 ** math.ceil(math.log2(before + settings.time_window + end))
     return settings.duration or max(needed, SHORTEST), end
 

@@ -51,7 +51,8 @@ def test_psd_and_asd_files_as_people_save_them(tmp_path, text, encoding):
     [
         ("10 1e-46\n20 oops\n30 1e-46", "line 2"),
         ("30 1e-46\n10 1e-46", "rising frequency"),
-        ("10 1e-46 1e-46\n30 1e-46 1e-46", "a frequency and a PSD"),
+        ("10 1e-46 1e-46\n30 1e-46 1e-46", "line 1: expected two numbers"),
+        ("f,psd\nn/a,1e-46\n20,1e-46\n30,1e-46", "line 2"),
         ("10 1\n30 1", "neither a strain PSD nor an ASD"),
         ("10 1e-23\n20 -1e-23\n30 1e-23", "not a positive number at 15 Hz"),
         ("10 1e-46\n20 nan\n30 1e-46", "not a positive number at 15 Hz"),
