@@ -131,7 +131,7 @@ class Recipe(_Section):
         None, gt=0, le=8192, description="In Hz; by default 1000, or where the data or PSD end."
     )
     time_window: float = Field(
-        0.1, gt=0, le=10, description="The arrival time is uniform within this many seconds."
+        0.1, gt=0, le=4, description="The arrival time is uniform within this many seconds."
     )
     psd_duration: float = Field(
         128, ge=8, le=4096, description="Seconds round the segment that a median PSD may use."

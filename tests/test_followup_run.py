@@ -16,6 +16,7 @@ from followup.errors import FollowupError
 from followup.fits import Fit
 from followup.settings import Settings
 from gmmplus.cli.followup import followup
+from gmmplus.errors import InputError
 from gmmplus.followups import run, store
 from gmmplus.handover import HandoverSettings, follow_up_candidates
 
@@ -161,6 +162,13 @@ def test_bad_input_writes_nothing(tmp_path):
         recipe = HandoverSettings(**RECIPE | {"model_names": ["cups"]})
         follow_up_candidates(pd.DataFrame(), recipe, tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_output_that_cannot_be_written_is_found_before_any_work(tmp_path, computed):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="cannot be written"):
+        run.follow_up(settings(), tmp_path / "file")
+    assert computed == []
 
 
 def test_an_unconverged_model_shows_no_number_and_text_stays_text(folder):

@@ -50,6 +50,17 @@ def bilby_path(folder: Path, label: str) -> Path:
     return folder / f"{label}_result.json"
 
 
+def make_room(folder: Path) -> None:
+    """Withdraw any earlier verdict, which must not outlive the files that it rests on.
+
+    This also finds out, before any long work, whether the folder can be written.
+    """
+    with replacing(folder / ".probe") as scratch:
+        scratch.touch()
+    for name in (".probe", "report.html", "result.json"):
+        (folder / name).unlink(missing_ok=True)
+
+
 def save_fit(folder: Path, fit: Fit, key: str, score: Score, found: Evidence | None) -> None:
     """The table goes last, so that a fit with a table is a whole one."""
     path = fit_path(folder, fit.label)

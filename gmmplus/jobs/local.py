@@ -12,6 +12,8 @@ from gmmplus.progress import track
 
 def run_jobs(jobs: Sequence[Job], description: str) -> list[Exception | None]:
     """Each job's error, or None. A job that fails, or kills its process, stops no other."""
+    if not jobs:
+        return []
     errors: dict[int, Exception | None] = {}
     try:
         outcomes = _outcomes(dict(enumerate(jobs)))
