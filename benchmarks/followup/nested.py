@@ -7,18 +7,34 @@ from followup.evidence import evidence
 from followup.waveforms import get_model
 
 # The cheapest walk that bilby offers, so the gain is understated beside its default.
-DYNESTY = {"nlive": 600, "sample": "rwalk", "nact": 2}
+DYNESTY = {"nlive": 300, "sample": "rwalk", "nact": 2}
 BINARY = {"chirp_mass": 30, "mass_ratio": 0.8, "chi_1": 0.2, "chi_2": -0.1, "theta_jn": 0.7}
+# Over the whole sky dynesty needs hours, so both engines get a patch of it.
+PATCH = {"ra": "Uniform(1.1, 1.5)", "dec": "Cosine(-1.1, -0.7)"}
 
 # model: (injection, network SNR, priors)
 CASES: dict[str, tuple[dict[str, float], float, dict[str, str]]] = {
-    "sine_gaussian": ({"hrss": 1e-22, "frequency": 150, "Q": 9}, 12, {}),
+    "sine_gaussian": (
+        {"hrss": 1e-22, "frequency": 100, "Q": 9},
+        12,
+        {**PATCH, "frequency": "Uniform(50, 200)", "hrss": "LogUniform(1e-23, 1e-21)"},
+    ),
     "bbh": (
         {**BINARY, "phase": 1, "luminosity_distance": 1000},
         12,
-        {"chirp_mass": "LogUniform(20, 200)"},
+        {
+            **PATCH,
+            "chirp_mass": "LogUniform(20, 50)",
+            "luminosity_distance": "UniformSourceFrame(500, 5000)",
+            "phase": "Uniform(0, pi, boundary='periodic')",
+            "psi": "Uniform(0, pi / 2)",
+        },
     ),
-    "cusp": ({"amplitude": 1e-21, "f_low": 20, "f_high": 200}, 60, {}),
+    "cusp": (
+        {"amplitude": 1e-21, "f_low": 20, "f_high": 200},
+        60,
+        {**PATCH, "amplitude": "LogUniform(1e-21, 1e-19)"},
+    ),
 }
 
 

@@ -1,4 +1,4 @@
-"""The inner integral: each template's likelihood, averaged over all that only moves or scales it."""
+"""The inner integral: a template's likelihood, averaged over all that only moves or scales it."""
 
 from dataclasses import dataclass
 
@@ -11,11 +11,10 @@ from numpy.random import Generator
 from followup.evidence import conditionals
 from followup.evidence.filters import Filtered, MatchedFilter
 from followup.evidence.geometry import Geometry
-from followup.evidence.proposal import Proposal
 from followup.evidence.result import with_snrs
 from followup.waveforms import Model
 
-BLOCK = 8192  # draws handled at once, to stay in the processor's cache
+BLOCK = 4096  # draws handled at once, to stay in the processor's cache
 
 Columns = dict[str, np.ndarray]
 
@@ -26,7 +25,6 @@ class Averages:
 
     log_likelihood: np.ndarray  # of an unbiased estimate
     effective_draws: np.ndarray
-    angles: np.ndarray  # (template, dimension) in the geometry's cube
     samples: pd.DataFrame
 
 
@@ -49,60 +47,60 @@ class ExtrinsicIntegral:
         if model.ellipse:
             self._reference |= {model.ellipse.parameter: model.ellipse.circular, "phase": 0.0}
 
-    def __call__(self, cube: np.ndarray, angles: Proposal, draws: int, rng: Generator) -> Averages:
-        """Average over `draws` for each point of `cube`, the shapes' (template, dimension)."""
-        shapes = {key: self._prior[key].rescale(cube[:, i]) for i, key in enumerate(self.shape)}
-        rows = [{key: float(shapes[key][i]) for key in shapes} for i in range(len(cube))]
-        step = max(1, min(64, BLOCK // draws))
-        blocks = [
-            self._average(self._filtered(rows[first : first + step]), angles, draws, rng)
-            for first in range(0, len(rows), step)
-        ]
+    def __call__(
+        self, shapes: np.ndarray, angles: np.ndarray, log_density: np.ndarray, rng: Generator
+    ) -> tuple[Averages, np.ndarray]:
+        """The averages, and the log-likelihood behind each of their terms, (template, draw).
+
+        `shapes` (template, dimension) and `angles` (template, draw, dimension) are points of unit
+        cubes, and `log_density` is that of the proposal which the angles came from.
+        """
+        values = {key: self._prior[key].rescale(shapes[:, i]) for i, key in enumerate(self.shape)}
+        rows = [{key: float(values[key][i]) for key in values} for i in range(len(shapes))]
+        step = max(1, min(64, BLOCK // angles.shape[1]))
+        parts = [slice(first, first + step) for first in range(0, len(rows), step)]
+        blocks = [self._average(rows[at], angles[at], log_density[at], rng) for at in parts]
         found = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
-        values = found | shapes | self._fixed
+        values |= found | self._fixed
         samples = pd.DataFrame({key: values[key] for key in self._prior})
         samples = with_snrs(samples, self._detectors, found["overlap"], found["power"])
-        return Averages(found["average"], found["effective"], found["cube"], samples)
+        return Averages(found["average"], found["effective"], samples), found["terms"]
 
-    def _filtered(self, rows: list[dict[str, float]]) -> Filtered:
+    def _average(
+        self, rows: list[dict], angles: np.ndarray, log_density: np.ndarray, rng: Generator
+    ) -> Columns:
         frequencies = self.filter.frequencies
-        return self.filter(
+        filtered = self.filter(
             self._model.polarisations(frequencies, self._reference | row) for row in rows
         )
-
-    def _average(self, filtered: Filtered, angles: Proposal, draws: int, rng: Generator) -> Columns:
-        templates = len(filtered.norm)
-        cube, inside = angles.draw(templates * draws, rng)
-        log_weight = np.where(inside, -np.log(angles.density(cube)), -np.inf)
         with np.errstate(divide="ignore"):
-            columns, log_ratio = self._complete(filtered, cube, draws, rng)
-        log_weight = log_weight.reshape(templates, draws) + log_ratio
-
-        top = np.maximum(log_weight.max(axis=1), -1e30)
-        weight = np.exp(np.maximum(log_weight - top[:, None], -700))
-        running = weight.cumsum(axis=1)
-        total = running[:, -1]
-        pick = (running < (total * rng.random(templates))[:, None]).sum(axis=1)
-        columns["cube"] = (
-            cube.T.reshape(-1, templates, draws) if cube.size else np.empty((0, templates, draws))
-        )
-        chosen = {key: value[..., np.arange(templates), pick].T for key, value in columns.items()}
-        effective = total**2 / np.maximum((weight**2).sum(axis=1), 1)
-        return chosen | {"average": top + np.log(total / draws), "effective": effective}
+            columns, terms = self._complete(filtered, angles, rng)
+        terms = np.maximum(terms, -1e30)  # finite, so that it can be tempered
+        log_weight = np.maximum(terms - log_density, -1e30)
+        top = log_weight.max(axis=1)
+        weight = np.exp(np.maximum(log_weight - top[:, None], -300))
+        total = weight.sum(axis=1)
+        pick = (weight.cumsum(axis=1) < (total * rng.random(len(rows)))[:, None]).sum(axis=1)
+        chosen = {key: value[..., np.arange(len(rows)), pick].T for key, value in columns.items()}
+        return chosen | {
+            "average": top + np.log(total / weight.shape[1]),
+            "effective": total**2 / (weight**2).sum(axis=1),
+            "terms": terms,
+        }
 
     def _complete(
-        self, filtered: Filtered, cube: np.ndarray, draws: int, rng: Generator
+        self, filtered: Filtered, angles: np.ndarray, rng: Generator
     ) -> tuple[Columns, np.ndarray]:
         """Draw time, turn and amplitude for given angles; the log of each draw's weight with them.
 
         Arrays are (template, draw), after a detector axis where they need one.
         """
         grid, geometry, model = self.filter, self.geometry, self._model
-        view = geometry(cube.T)
-        shape = (len(filtered.norm), draws)
+        shape = angles.shape[:2]
+        view = geometry(angles.reshape(shape[0] * shape[1], -1).T)
         columns = {key: value.reshape(shape) for key, value in view.angles.items()}
         response = view.response.reshape(-1, *shape)
-        lag = grid.margin + view.delay.reshape(-1, *shape) / grid.spacing
+        lag = grid.start + view.delay.reshape(-1, *shape) / grid.spacing
         power = filtered.power[..., None] * (response.real**2 + response.imag**2)
         skew = filtered.skew[..., None] * response**2
 
@@ -131,10 +129,7 @@ class ExtrinsicIntegral:
                 skew * turn.conj() ** 2,
                 log_weight + log_turn,
             )
-            first = self._prior[geometry.turn].minimum
-            angle = (np.angle(turn) - geometry.harmonic * first) % (2 * np.pi)
-            angle += 2 * np.pi * rng.integers(geometry.cycles, size=shape)
-            columns[geometry.turn] = first + angle / geometry.harmonic
+            columns |= geometry.turned(columns["psi"], turn, rng)
 
         norm = filtered.norm[:, None]
         overlap, power = overlap.real * norm, np.maximum(power + skew.real, 0) * norm**2

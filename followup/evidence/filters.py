@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 from bilby.gw.detector import InterferometerList
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import BSpline
 
 EARTH_RADIUS = 0.0214  # light-seconds: the most that a detector's arrival leads or lags
@@ -15,7 +16,9 @@ TAPS = 8
 
 # Row p takes the TAPS spline coefficients around a sample to the coefficient of fraction**p.
 _BASIS = BSpline.basis_element(np.arange(TAPS + 1.0))
-_POLYNOMIAL = np.array([_BASIS(np.arange(TAPS)[::-1], p) / math.factorial(p) for p in range(TAPS)])
+_POLYNOMIAL = np.array(
+    [_BASIS(np.arange(TAPS)[::-1], p) / math.factorial(p) for p in range(TAPS)], np.complex64
+)
 
 
 @dataclass(frozen=True)
@@ -38,54 +41,90 @@ class Filtered:
         strongest = 9 * np.maximum(self.power + np.abs(self.skew), 1e-20)
         return (z.real**2 + z.imag**2) / strongest[..., None].astype(np.float32)
 
-    def at(self, position: np.ndarray, derivatives: int = 0) -> list[np.ndarray]:
-        """z and its derivatives at fractional samples, of shape (detector, template, draw)."""
+    def at(self, position: np.ndarray, derivatives: int = 0) -> np.ndarray:
+        """z, and up to two derivatives, at fractional samples of shape (detector, template, draw)."""
         whole = position.astype(int)
-        fraction = position - whole
+        fraction = np.repeat((position - whole).astype(np.float32), 2)  # real, imaginary
         rows = np.arange(self.power.size).reshape(*self.power.shape, 1) * self.series.shape[-1]
-        taps = self.series.take(
-            np.arange(1 - TAPS // 2, 1 + TAPS // 2)[:, None] + (rows + whole).ravel()
-        )
-        terms = (_POLYNOMIAL @ taps.view(np.float32)).view(complex).reshape(TAPS, *position.shape)
-        taylor = [np.zeros_like(terms[0]) for _ in range(derivatives + 1)]
+        first = (rows + whole + 1 - TAPS // 2).ravel()
+        taps = sliding_window_view(self.series.ravel(), TAPS)[first]
+        terms = (_POLYNOMIAL @ taps.T).view(np.float32)
+        taylor = np.zeros((derivatives + 1, len(fraction)), np.float32)
         for term in terms[::-1]:  # Horner's rule
             for order in range(derivatives, -1, -1):
                 taylor[order] *= fraction
                 taylor[order] += taylor[order - 1] if order else term
-        return [math.factorial(order) * value for order, value in enumerate(taylor)]
+        taylor[2:] *= 2
+        return taylor.view(np.complex64).reshape(-1, *position.shape)
+
+
+class Zoom:
+    """The inverse FFT of a band, wanted only within `reach` seconds of time 0, on a fine grid.
+
+    Smoothing the spectrum with a spline multiplies the series by a known window. The spectrum can
+    then be thinned, and a much shorter FFT does. What comes out are the coefficients of a spline
+    through the series: dividing the spectrum by the spline's own makes them so.
+    """
+
+    def __init__(self, frequencies: np.ndarray, reach: float) -> None:
+        step = frequencies[1] - frequencies[0]
+        self._thinning = max(1, int(min(1 / (6 * reach), frequencies[0] / TAPS) / step))
+        taps = TAPS if self._thinning > 1 else 1
+        places = np.arange(self._thinning) / self._thinning + np.arange(taps)[::-1, None]
+        self._kernel = (_BASIS(places) if taps > 1 else np.ones((1, 1))).astype(np.complex64)
+        block, self._lead = divmod(round(frequencies[0] / step), self._thinning)
+        self._blocks = math.ceil((self._lead + len(frequencies)) / self._thinning)
+        self._first = block - (taps - 1) // 2
+
+        period = 1 / (step * self._thinning)
+        half = OVERSAMPLING * (block + self._blocks + taps) // 2
+        self._size = 2 * scipy.fft.next_fast_len(half, real=True)
+        self.spacing = period / self._size
+        self.middle = math.ceil(reach / self.spacing) + TAPS  # the sample at time 0
+        samples = np.arange(-self.middle, self.middle + 1)
+        self._kept = samples % self._size
+        self._window = (np.sinc(samples / self._size) ** (taps > 1 and TAPS)).astype(np.float32)
+        self.gain = np.sinc(frequencies * self.spacing) ** -TAPS / 2
+
+    def __call__(self, data: np.ndarray, templates: np.ndarray) -> np.ndarray:
+        """Re sum(data conj(template) exp(2 pi i f t)) for each pair; `data` must include `gain`."""
+        pairs = (len(data), len(templates))
+        fine = np.zeros((*pairs, self._blocks * self._thinning), np.complex64)
+        band = fine[..., self._lead : self._lead + data.shape[-1]]
+        np.multiply(data[:, None], templates.conj(), out=band)
+        shares = self._kernel @ fine.reshape(-1, self._thinning).T
+        coarse = np.zeros((*pairs, self._size // 2 + 1), np.complex64)
+        for first, share in enumerate(shares, self._first):
+            coarse[..., first : first + self._blocks] += share.reshape(*pairs, -1)
+        series = scipy.fft.irfft(coarse, norm="forward", overwrite_x=True)
+        return series.take(self._kept, axis=-1) / self._window
 
 
 class MatchedFilter:
     """The data, ready to be filtered for geocentre arrival times from `earliest` to `latest`.
 
-    Time is counted in samples of `spacing` seconds. The window starts at sample `margin` and is
-    `width` samples long.
+    Time is counted in samples of `spacing` seconds. The window starts at sample `start`, and is
+    `width` samples long; neither need be whole.
     """
 
     def __init__(self, interferometers: InterferometerList, earliest: float, latest: float) -> None:
         first = interferometers[0]
         bins = np.flatnonzero(np.any([each.frequency_mask for each in interferometers], axis=0))
-        self._band = slice(bins[0], bins[-1] + 1)
-        self.frequencies = first.frequency_array[self._band]
-        self._size = 2 * scipy.fft.next_fast_len(OVERSAMPLING * bins[-1] // 2, real=True)
-        self.spacing = first.duration / self._size
-        self.earliest = earliest
-        self.width = (latest - earliest) / self.spacing
-        self.margin = math.ceil(EARTH_RADIUS / self.spacing) + TAPS
-        self._kept = np.arange(math.ceil(self.width) + 2 * self.margin) % self._size
+        band = slice(bins[0], bins[-1] + 1)
+        self.frequencies = first.frequency_array[band]
+        half = (latest - earliest) / 2
+        self._zoom = Zoom(self.frequencies, half + EARTH_RADIUS)
+        self.earliest, self.spacing = earliest, self._zoom.spacing
+        self.width = 2 * half / self.spacing
+        self.start = self._zoom.middle - self.width / 2
 
         inverse_psd = [d.frequency_mask / d.power_spectral_density_array for d in interferometers]
-        weights = 4 / first.duration * np.array(inverse_psd)[:, self._band]
-        strain = np.array([each.frequency_domain_strain[self._band] for each in interferometers])
-        offset = earliest - first.start_time - self.margin * self.spacing
-        shift = np.exp(2j * np.pi * self.frequencies * offset)
-        # Dividing by the spline's own spectrum makes the inverse FFT yield spline coefficients.
-        spline = np.sinc(self.frequencies * self.spacing) ** TAPS
-        data = strain * weights * shift / spline / 2
+        weights = 4 / first.duration * np.array(inverse_psd)[:, band]
+        strain = np.array([each.frequency_domain_strain[band] for each in interferometers])
+        shift = np.exp(2j * np.pi * self.frequencies * (earliest - first.start_time + half))
         self._unit = math.sqrt(weights.max())  # keeps single precision in range
-        self._data = (data / self._unit).astype(np.complex64)[:, None]
+        self._data = (strain * weights * shift * self._zoom.gain / self._unit).astype(np.complex64)
         self._weights = np.repeat(weights, 2, axis=1)  # for real and imaginary parts alike
-        self._spectrum = np.zeros((len(weights), 2, self._size // 2 + 1), np.complex64)
 
     def __call__(self, templates: Iterable[np.ndarray]) -> Filtered:
         """Filter templates as `Model.polarisations` gives them."""
@@ -102,8 +141,6 @@ class MatchedFilter:
         norm = max(math.sqrt(gram[:2].sum()), 1e-100)  # a template may lie wholly off the band
 
         scaled = (parts * (self._unit / norm)).astype(np.float32).view(np.complex64)
-        spectrum = self._spectrum[:, : len(parts)]
-        np.multiply(self._data, scaled.conj(), out=spectrum[..., self._band])
-        real = scipy.fft.irfft(spectrum, norm="forward").take(self._kept, axis=-1)
+        real = self._zoom(self._data, scaled)
         z = real[:, 0] + 1j * real[:, 1] if len(parts) == 2 else real[:, 0].astype(np.complex64)
         return z, gram / norm**2, norm

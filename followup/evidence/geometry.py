@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+import lal
 import numpy as np
 from bilby.core.prior import Cosine, Prior, PriorDict, Uniform
 from bilby.gw.detector import InterferometerList
-from bilby_cython.time import greenwich_mean_sidereal_time
+from numpy.random import Generator
 from scipy.constants import speed_of_light
 from scipy.linalg import null_space
 
@@ -38,13 +39,15 @@ class Geometry:
             self.turn, self.harmonic = "phase", model.ellipse.harmonic
         else:
             self.turn, self.harmonic = "psi", 2
-        self.cycles = _cycles(prior[self.turn], self.harmonic)
-        if not self.cycles:
+        self._cycles = _cycles(prior[self.turn], self.harmonic)
+        if not self._cycles:
             self.turn = None
+        # Adding pi/2 to psi flips the sign, which the phase undoes: one such copy is enough.
+        self._copies = max(1, _cycles(prior["psi"], 4)) if self.turn == "phase" else 1
         self._free = [key for key in self.names if key != self.turn and not prior[key].is_fixed]
         self.dimensions = len(self._free)
 
-        self._sidereal = greenwich_mean_sidereal_time(prior["geocent_time"].rescale(0.5))
+        self._sidereal = lal.GreenwichMeanSiderealTime(prior["geocent_time"].rescale(0.5))
         self._tensors = np.array([each.detector_tensor for each in interferometers])
         self._vertices = np.array([each.vertex for each in interferometers]) / speed_of_light
         dec = prior["dec"]
@@ -59,6 +62,8 @@ class Geometry:
         """`cube` has shape (dimensions, draws)."""
         size = cube.shape[1]
         angles = {key: self._prior[key].rescale(u) for key, u in zip(self._free, cube, strict=True)}
+        if self._copies > 1:
+            angles["psi"] = self._prior["psi"].rescale(cube[self._free.index("psi")] / self._copies)
         if self._isotropic:
             angles |= self._about_baseline(cube[0], cube[1])
         for key in set(self.names) - set(angles):
@@ -82,6 +87,15 @@ class Geometry:
                 response *= np.exp(-1j * self.harmonic * angles["phase"])
         return View(angles, delay, response)
 
+    def turned(self, psi: np.ndarray, turn: np.ndarray, rng: Generator) -> dict[str, np.ndarray]:
+        """psi and the angle with exp(i harmonic angle) = `turn`, spread over their priors."""
+        name = str(self.turn)
+        copy = rng.integers(self._copies, size=psi.shape)
+        least = self._prior[name].minimum
+        angle = (np.angle(turn) + np.pi * copy - self.harmonic * least) % (2 * np.pi)
+        angle += 2 * np.pi * rng.integers(self._cycles, size=psi.shape)
+        return {"psi": psi + np.pi / 2 * copy} | {name: least + angle / self.harmonic}
+
     def _about_baseline(self, height: np.ndarray, around: np.ndarray) -> dict[str, np.ndarray]:
         radius, azimuth = 2 * np.sqrt(height * (1 - height)), 2 * np.pi * around
         x, y, z = self._frame @ [radius * np.cos(azimuth), radius * np.sin(azimuth), 2 * height - 1]
@@ -91,7 +105,7 @@ class Geometry:
 
 
 def _cycles(prior: Prior, harmonic: int) -> int:
-    """How many cycles of `harmonic` times the angle its prior covers evenly; 0 if not whole ones."""
+    """The whole cycles of `harmonic` times an angle that its prior covers evenly, or else 0."""
     if not isinstance(prior, Uniform):
         return 0
     cycles = harmonic * (prior.maximum - prior.minimum) / (2 * np.pi)

@@ -1,11 +1,12 @@
 """The fast engine: adaptive importance sampling over shapes, with the rest integrated for each.
 
-Each round draws templates from a proposal, averages their likelihoods over the extrinsic
-parameters, and fits new proposals to everything seen so far. The target is tempered until the
-samples can support the whole posterior. Only rounds drawn after that enter the evidence, each
-weighted by the proposal that it came from, so that no sample is judged by a fit to itself.
+Each round draws templates from one proposal and their angles from another, averages each template's
+likelihood over its draws, and fits both proposals anew. Their targets are tempered until the points
+can support the whole posterior. Only rounds drawn after that enter the evidence, each weighted by
+the proposal that it came from, so that no point is judged by a fit to itself.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,64 +18,91 @@ from scipy.special import logsumexp, softmax
 
 from followup.errors import FollowupError
 from followup.evidence.extrinsic import Averages, ExtrinsicIntegral
-from followup.evidence.proposal import Proposal, climbing, covering, resample
+from followup.evidence.proposal import Population, Proposal, effective_size, resample
 from followup.evidence.result import Estimate
 from followup.waveforms import Model
 
-MIN_EFFECTIVE = 100  # with fewer effective samples, the error itself is not to be trusted
 POSTERIOR_SAMPLES = 1000
-# Kernels at fractions of the inverse temperature. The warm ones keep looking for other modes.
-LADDER = {1.0: 44, 0.3: 10, 0.05: 4}
-CLIMBERS = 10
-DEBUG = False
+SHAPE_KERNELS, ANGLE_KERNELS = 56, 96
+ANGLES_KEPT = 60_000  # of a round's draws, to fit the next proposals to
+ANGLES_EFFECTIVE = 400  # that tempering must leave, so that no mode of 1% or more is lost
 
 
 @dataclass(frozen=True)
 class Round:
+    """Templates from one proposal, and what was learnt from them."""
+
     proposal: Proposal
     size: int  # counting the draws that fell outside the prior
-    shapes: np.ndarray  # (template, dimension) in the unit cube
+    shapes: Population
     averages: Averages
 
-    def log_weights(self) -> np.ndarray:
-        return self.averages.log_likelihood - np.log(self.proposal.density(self.shapes))
 
+class Search:
+    """The proposals for shapes and angles, and the rounds that they have learnt from."""
 
-class History:
-    """Every round so far, as one sample from the sum of their proposals."""
-
-    def __init__(self) -> None:
+    def __init__(self, integral: ExtrinsicIntegral, effort: float, rng: Generator) -> None:
+        self._integral, self._rng = integral, rng
+        dimensions = len(integral.shape)
+        self._shapes, self._angles = Proposal(dimensions), Proposal(integral.geometry.dimensions)
+        self._batch = round(effort * 96 * (1 + dimensions))
+        self._effective = effort * (30 + 15 * dimensions)
+        self.size, self._draws = round(effort * 150 * 2 ** min(dimensions, 6)), 32
+        self._coverage: list[np.ndarray] = []
+        self._recent: list[Population] = []
         self.rounds: list[Round] = []
-        self._coverage = np.empty(0)
+        self.waveforms = self.likelihoods = 0
+        self.tempered = True  # whether the proposals aim at less than the whole posterior
+        self._best = -math.inf
 
-    def add(self, new: Round) -> None:
-        if self.rounds:
-            self._coverage += new.size * new.proposal.density(self.shapes)
+    def draw(self) -> Round:
+        """Run a round with the present proposals."""
+        points, log_density = self._shapes.draw(self.size, self._rng)
+        inside = np.isfinite(log_density)
+        count, draws = int(inside.sum()), self._draws
+        angles, log_angles = self._angles.draw(count * draws, self._rng)
+        by_template = angles.reshape(count, draws, -1), log_angles.reshape(count, draws)
+        averages, terms = self._integral(points[inside], *by_template, self._rng)
+
+        kept = np.flatnonzero(np.isfinite(log_angles))[:ANGLES_KEPT]
+        drawn = Population(angles[kept], terms.ravel()[kept], log_angles[kept])
+        self._recent = [*self._recent[-2:], drawn]
+        shapes = Population(points[inside], averages.log_likelihood, log_density[inside])
+        self._record(Round(self._shapes, self.size, shapes, averages))
+        self.waveforms += count
+        self.likelihoods += count * draws
+        return self.rounds[-1]
+
+    def _record(self, new: Round) -> None:
+        """Keep, for every shape so far, the summed density of all rounds' proposals."""
+        for old, coverage in zip(self.rounds, self._coverage, strict=True):
+            coverage += new.size * new.proposal.density(old.shapes.points)
         self.rounds.append(new)
-        coverage = sum(each.size * each.proposal.density(new.shapes) for each in self.rounds)
-        self._coverage = np.append(self._coverage, coverage)
-        self.shapes = np.concatenate([each.shapes for each in self.rounds])
-        self.angles = np.concatenate([each.averages.angles for each in self.rounds])
-        self.height = np.concatenate([each.averages.log_likelihood for each in self.rounds])
+        parts = [each.size * each.proposal.density(new.shapes.points) for each in self.rounds]
+        self._coverage.append(np.sum(parts, axis=0))
 
-    def weights(self, coldness: float) -> np.ndarray:
-        """For the prior times the likelihood to the power `coldness`."""
-        return softmax(coldness * self.height - np.log(self._coverage))
+    def adapt(self) -> None:
+        """Fit the proposals to what has been seen, and size the next round."""
+        seen = Population.join([each.shapes for each in self.rounds])
+        seen = Population(seen.points, seen.log_likelihood, np.log(np.concatenate(self._coverage)))
+        coldness = seen.coldest(self._effective)
+        self._shapes = seen.proposal(coldness, SHAPE_KERNELS, self._rng)
+        # One lucky draw of time and phase must not undo what is known of the angles.
+        angles = Population.join(self._recent, clipped=20)
+        angle_coldness = angles.coldest(ANGLES_EFFECTIVE)
+        self._angles = angles.proposal(angle_coldness, ANGLE_KERNELS, self._rng)
 
-    def coldest(self, effective: float) -> float:
-        """The highest power, up to 1, that leaves this many effective samples."""
-        coldness = 1.0
-        while coldness > 1e-9 and _effective(self.weights(coldness)) < effective:
-            coldness *= 0.75
-        return coldness
+        before, self._best = self._best, seen.log_likelihood.max()
+        climbing = len(self.rounds) > 1 and self._best > before + 2.5
+        self.tempered = coldness < 1 or angle_coldness < 0.4 or climbing
 
-    def fit(self, points: np.ndarray, coldness: float, rng: Generator) -> Proposal:
-        """A proposal for `shapes` or `angles`."""
-        kernels = [
-            covering(points, self.weights(coldness * fraction), count, rng)
-            for fraction, count in LADDER.items()
-        ]
-        return Proposal(points.shape[1], [*kernels, climbing(points, self.height, CLIMBERS)])
+        # Variance times cost is least at sqrt(cost * variance) draws; heavy tails call for more.
+        latest = self.rounds[-1].averages
+        favoured = softmax(coldness * latest.log_likelihood)
+        variance = self._draws * favoured @ (1 / latest.effective_draws)
+        cost = 100 + len(self._integral.filter.frequencies) / 30  # of a waveform, in draws
+        self._draws = int(np.clip(2 * math.sqrt(cost * variance), 32, 384))
+        self.size = max(self._batch, min(self.waveforms // 8, 3000))
 
 
 def marginalise(
@@ -85,65 +113,39 @@ def marginalise(
     max_waveforms: int,
     rng: Generator,
 ) -> Estimate:
-    """Refine until ln B has the standard `error`, or `max_waveforms` are spent."""
+    """Refine until ln B has the standard `error`, or about `max_waveforms` are spent."""
     if not error > 0:
         raise FollowupError(f"The error wanted on ln B must be positive, not {error}.")
-    integral = ExtrinsicIntegral(interferometers, model, prior)
-    dimensions = len(integral.shape)
-    shapes, angles = Proposal(dimensions), Proposal(integral.geometry.dimensions)
-    batch = 96 * (1 + dimensions)
-    size, draws = min(96 * 3 ** min(dimensions, 4) // (1 + (dimensions > 2)), max_waveforms), 32
-    cost = 100 + len(integral.filter.frequencies) / 30  # of a waveform, in extrinsic draws
-    history = History()
+    effort = min(1, max(0.5, 0.1 / error))
+    search = Search(ExtrinsicIntegral(interferometers, model, prior), effort, rng)
     settled: list[Round] = []
-    coldness, best, likelihoods = 0.0, -np.inf, 0
-    while True:
-        points, inside = shapes.draw(size, rng)
-        latest = Round(shapes, size, points[inside], integral(points[inside], angles, draws, rng))
-        history.add(latest)
-        likelihoods += draws * len(latest.shapes)
-        settled = [*settled, latest] if coldness == 1 else []
-        coldness = history.coldest(30 + 15 * dimensions)
-        climbed, best = history.height.max() - best, history.height.max()
-
-        log_evidence, found, weights = _estimate(settled or [latest])
-        trusted = len(settled) > 1 and coldness == 1 and climbed < 2
-        converged = trusted and found <= error and _effective(weights) >= MIN_EFFECTIVE
-        if DEBUG:
-            print(
-                len(history.height),
-                size,
-                draws,
-                f"b={coldness:.3g} best={best:.1f} lnB={log_evidence:.2f} {found:.3f} ess={_effective(weights):.0f}",
-            )
-        if converged or len(history.height) >= max_waveforms:
-            break
-        shapes = history.fit(history.shapes, coldness, rng)
-        angles = history.fit(history.angles, coldness, rng)
-        size = max(batch, len(history.height) // 8)
-        favoured = softmax(coldness * latest.averages.log_likelihood)
-        variance = draws * favoured @ (1 / np.maximum(latest.averages.effective_draws, 1))
-        draws = int(np.clip(np.sqrt(cost * variance), 32, 1024))
+    converged = False
+    while not converged and search.waveforms < max(1, max_waveforms):
+        counts = not search.tempered
+        latest = search.draw()
+        search.adapt()
+        settled = [*settled, latest] if counts and not search.tempered else []
+        log_evidence, reached, weights = _estimate(settled or [latest])
+        # From few effective samples, the error itself is not to be trusted.
+        supported = len(settled) > 1 and effective_size(weights) >= 100 * effort
+        converged = supported and reached <= error
 
     samples = pd.concat([each.averages.samples for each in settled or [latest]])
     posterior = samples.iloc[resample(weights, POSTERIOR_SAMPLES, rng)].reset_index(drop=True)
     statistics = {
-        "waveforms": len(history.height),
-        "likelihoods": likelihoods,
-        "effective_samples": round(_effective(weights)),
-        "rounds": len(history.rounds),
+        "waveforms": search.waveforms,
+        "likelihoods": search.likelihoods,
+        "effective_samples": round(effective_size(weights)),
+        "rounds": len(search.rounds),
     }
-    return Estimate(log_evidence, found, bool(converged), posterior, statistics)
+    return Estimate(log_evidence, reached, converged, posterior, statistics)
 
 
 def _estimate(rounds: list[Round]) -> tuple[float, float, np.ndarray]:
     """ln B, its standard error, and the templates' normalised weights."""
-    log_weights = np.concatenate([each.log_weights() for each in rounds])
+    shapes = Population.join([each.shapes for each in rounds])
+    log_weights = shapes.log_likelihood - shapes.log_density
     size = sum(each.size for each in rounds)
     weights = softmax(log_weights)
-    variance = max(1 / _effective(weights) - 1 / size, 0)
-    return float(logsumexp(log_weights) - np.log(size)), float(np.sqrt(variance)), weights
-
-
-def _effective(weights: np.ndarray) -> float:
-    return float(1 / (weights @ weights))
+    variance = max(1 / effective_size(weights) - 1 / size, 0)
+    return float(logsumexp(log_weights) - math.log(size)), math.sqrt(variance), weights

@@ -1,12 +1,18 @@
 """Proposals on the unit cube: the prior, and Gaussian kernels shaped like the samples near them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import softmax
 
 PRIOR_SHARE = 0.1
-POOL = 400  # samples that a set of kernels takes its shapes from
+# Shares of the kernels at fractions of the coldness. The warm ones keep looking for other modes.
+LADDER = {1.0: 0.7, 0.3: 0.2, 0.05: 0.1}
+CLIMBERS = 10
+POOL = 8  # points a kernel, from which the kernels take their shapes
 WIDENING = 1.3  # of each covariance: too narrow costs far more than too wide
 
 Kernels = tuple[np.ndarray, np.ndarray]  # centres (kernel, dimension), and their covariances
@@ -31,25 +37,92 @@ class Proposal:
         self._form = (form * (2 - np.eye(dimensions + 1)))[:, *self._pairs]
 
     def draw(self, size: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Points (size, dimension), and which fell in the cube. The rest stand in for zeros."""
+        """Points (size, dimension) and the log of their density.
+
+        One that falls outside the cube has no weight: it is put back in, with infinite density.
+        """
         uniform = rng.random((size, self._dimensions))
         if self._uniform:
-            return uniform, np.ones(size, bool)
+            return uniform, np.zeros(size)
         kernel = rng.integers(len(self._centres), size=size)
         normal = rng.standard_normal(uniform.shape)
         points = self._centres[kernel] + np.einsum("nij,nj->ni", self._roots[kernel], normal)
         from_prior = rng.random(size) < PRIOR_SHARE
         inside = from_prior | np.all((points > 0) & (points < 1), axis=1)
-        return np.where((from_prior | ~inside)[:, None], uniform, points), inside
+        points = np.where((from_prior | ~inside)[:, None], uniform, points)
+        return points, np.where(inside, np.log(self.density(points)), np.inf)
 
     def density(self, points: np.ndarray) -> np.ndarray:
         """At points (size, dimension) in the cube, where the prior's is 1."""
         if self._uniform:
             return np.ones(len(points))
+        blocks = np.array_split(points, 1 + len(points) // 1024)  # each fits the processor's cache
+        return PRIOR_SHARE + (1 - PRIOR_SHARE) * np.concatenate([*map(self._kernels, blocks)])
+
+    def _kernels(self, points: np.ndarray) -> np.ndarray:
         padded = np.vstack([points.T, np.ones(len(points))])
         exponents = (self._form @ (padded[self._pairs[0]] * padded[self._pairs[1]])).astype("f4")
-        kernels = np.exp(np.clip(exponents, -60, 80, out=exponents), out=exponents).mean(axis=0)
-        return PRIOR_SHARE + (1 - PRIOR_SHARE) * kernels.astype(float)
+        return np.exp(np.clip(exponents, -60, 80, out=exponents), out=exponents).mean(axis=0)
+
+
+@dataclass(frozen=True)
+class Population:
+    """Points drawn so far, from which the next proposal is made."""
+
+    points: np.ndarray  # (point, dimension)
+    log_likelihood: np.ndarray
+    log_density: np.ndarray  # that they were drawn with
+    clipped: int = 1  # this many of the greatest weights are made equal
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], clipped: int = 1) -> Self:
+        return cls(
+            np.concatenate([part.points for part in parts]),
+            np.concatenate([part.log_likelihood for part in parts]),
+            np.concatenate([part.log_density for part in parts]),
+            clipped,
+        )
+
+    def weights(self, coldness: float) -> np.ndarray:
+        """For the prior times the likelihood to the power `coldness`."""
+        log_weights = coldness * self.log_likelihood - self.log_density
+        ceiling = np.partition(log_weights, -self.clipped)[-self.clipped]
+        return softmax(np.clip(log_weights - ceiling, -300, 0))
+
+    def coldest(self, effective: float) -> float:
+        """The highest power, up to 1, that leaves this many effective points."""
+        coldness = 1.0
+        while coldness > 1e-9 and (size := effective_size(self.weights(coldness))) < effective:
+            coldness *= 0.7 if size > effective / 6 else 0.35
+        return coldness
+
+    def proposal(self, coldness: float, kernels: int, rng: Generator) -> Proposal:
+        """About `kernels` kernels: most at this power, some warmer, and some on the peaks."""
+        groups = [
+            self._covering(coldness * fraction, round(share * kernels), rng)
+            for fraction, share in LADDER.items()
+        ]
+        return Proposal(self.points.shape[1], [*groups, self._climbing()])
+
+    def _covering(self, coldness: float, count: int, rng: Generator) -> Kernels:
+        """Kernels that follow the curved ridges and separate modes of the weighted points."""
+        weights = self.weights(coldness)
+        pool = self.points[np.unique(resample(weights, POOL * count, rng))]
+        centres = self.points[resample(weights, count, rng)]
+        neighbours = max(4 * pool.shape[1] + 4, 4 * len(pool) // count)
+        return centres, WIDENING * _local_covariances(centres, pool, neighbours, _covariance(pool))
+
+    def _climbing(self) -> Kernels:
+        """Kernels on the highest points, which shrink as points gather there and so find peaks."""
+        best = np.argpartition(-self.log_likelihood, min(len(self.points) - 1, 5000))[:5000]
+        highest = self.points[best[np.argsort(-self.log_likelihood[best])]]
+        centres, dimensions = highest[:CLIMBERS], highest.shape[1]
+        return centres, _local_covariances(centres, highest, 3 * dimensions + 3, np.eye(dimensions))
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """How many equal samples these normalised weights are worth."""
+    return float(1 / (weights @ weights))
 
 
 def resample(weights: np.ndarray, size: int, rng: Generator) -> np.ndarray:
@@ -57,21 +130,6 @@ def resample(weights: np.ndarray, size: int, rng: Generator) -> np.ndarray:
     running = np.cumsum(weights)
     marks = (rng.random() + np.arange(size)) / size * running[-1]
     return rng.permutation(np.searchsorted(running, marks))
-
-
-def covering(points: np.ndarray, weights: np.ndarray, count: int, rng: Generator) -> Kernels:
-    """`count` kernels that cover the weighted points, following curved ridges and separate modes."""
-    pool = points[np.unique(resample(weights, POOL, rng))]
-    centres = points[resample(weights, count, rng)]
-    neighbours = max(4 * points.shape[1] + 4, len(pool) // 8)
-    return centres, WIDENING * _local_covariances(centres, pool, neighbours, _covariance(pool))
-
-
-def climbing(points: np.ndarray, height: np.ndarray, count: int) -> Kernels:
-    """Kernels on the highest points, which shrink as samples gather there and so climb a peak."""
-    centres = points[np.argsort(height)[-count:]]
-    dimensions = points.shape[1]
-    return centres, _local_covariances(centres, points, 3 * dimensions + 3, np.eye(dimensions))
 
 
 def _local_covariances(
