@@ -7,7 +7,7 @@ the proposal that it came from, so that no point is judged by a fit to itself.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -83,18 +83,19 @@ class Search:
 
     def adapt(self) -> None:
         """Fit the proposals to what has been seen, and size the next round."""
-        seen = Population.join([each.shapes for each in self.rounds])
-        seen = Population(seen.points, seen.log_likelihood, np.log(np.concatenate(self._coverage)))
+        # Clipping keeps a few lucky draws from holding the temperature up, or undoing a good fit.
+        seen = Population.join([each.shapes for each in self.rounds], round(self._effective / 3))
+        seen = replace(seen, log_density=np.log(np.concatenate(self._coverage)))
         coldness = seen.coldest(self._effective)
         self._shapes = seen.proposal(coldness, SHAPE_KERNELS, self._rng)
-        # One lucky draw of time and phase must not undo what is known of the angles.
         angles = Population.join(self._recent, clipped=20)
         angle_coldness = angles.coldest(ANGLES_EFFECTIVE)
         self._angles = angles.proposal(angle_coldness, ANGLE_KERNELS, self._rng)
 
         before, self._best = self._best, seen.log_likelihood.max()
         climbing = len(self.rounds) > 1 and self._best > before + 2.5
-        self.tempered = coldness < 1 or angle_coldness < 0.4 or climbing
+        lopsided = effective_size(replace(seen, clipped=1).weights(1)) < self._effective / 2
+        self.tempered = coldness < 1 or angle_coldness < 0.4 or climbing or lopsided
 
         # Variance times cost is least at sqrt(cost * variance) draws; heavy tails call for more.
         latest = self.rounds[-1].averages

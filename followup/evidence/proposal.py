@@ -102,7 +102,7 @@ class Population:
             self._covering(coldness * fraction, round(share * kernels), rng)
             for fraction, share in LADDER.items()
         ]
-        return Proposal(self.points.shape[1], [*groups, self._climbing()])
+        return Proposal(self.points.shape[1], [*groups, self._climbing(3 * coldness)])
 
     def _covering(self, coldness: float, count: int, rng: Generator) -> Kernels:
         """Kernels that follow the curved ridges and separate modes of the weighted points."""
@@ -112,12 +112,13 @@ class Population:
         neighbours = max(4 * pool.shape[1] + 4, 4 * len(pool) // count)
         return centres, WIDENING * _local_covariances(centres, pool, neighbours, _covariance(pool))
 
-    def _climbing(self) -> Kernels:
-        """Kernels on the highest points, which shrink as points gather there and so find peaks."""
-        best = np.argpartition(-self.log_likelihood, min(len(self.points) - 1, 5000))[:5000]
-        highest = self.points[best[np.argsort(-self.log_likelihood[best])]]
-        centres, dimensions = highest[:CLIMBERS], highest.shape[1]
-        return centres, _local_covariances(centres, highest, 3 * dimensions + 3, np.eye(dimensions))
+    def _climbing(self, coldness: float) -> Kernels:
+        """Kernels on points that are high and still lonely, each as wide as the gaps around it."""
+        promise = coldness * self.log_likelihood - self.log_density
+        centres = self.points[np.argpartition(-promise, CLIMBERS)[:CLIMBERS]]
+        near = np.argpartition(-self.log_likelihood, min(len(self.points) - 1, 5000))[:5000]
+        size = centres.shape[1]
+        return centres, _local_covariances(centres, self.points[near], 3 * size + 3, np.eye(size))
 
 
 def effective_size(weights: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Cosmic-string bursts, the power law that generalises them, and memory. All linearly polarised."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def _between(frequencies: np.ndarray, low: float, high: float) -> np.ndarray:
     return (frequencies >= low) & (frequencies <= high)
 
 
-def _power_law(cutoff: str, priors: Priors, **fixed: float) -> Model:
+def _power_law(cutoff: str, priors: Priors, **fixed: Any) -> Model:
     shapes = {"step": step_power_law, "exponential": exponential_power_law}
     if cutoff not in shapes:
         raise FollowupError(f"cutoff is {cutoff!r}; it must be step or exponential.")
