@@ -23,7 +23,9 @@ from followup.glitch.tiling import STEPS, Tiling, tile_all
 
 SNRS = np.geomspace(5, 1000, 22)  # equally likely
 SOURCES = {2: 2**16, 3: 2**18}  # by the number of detectors
-BOX_DRAWS, SOURCE_DRAWS = 200, 250
+SOURCE_DRAWS = 250  # for each box
+BOX_DRAWS = (200, 1600)  # the second number if the first falls short of WANTED_ERROR
+WANTED_ERROR = 0.4
 
 
 @dataclass(frozen=True)
@@ -57,20 +59,24 @@ def noise_burst_evidence(
     rng = np.random.default_rng(seed)
     count = SOURCES[len(interferometers)]
     sources = draw_sources(interferometers, count, rng)
-    best, batches = box(int(np.argmax(log_prior + guess))), np.arange(count).reshape(-1, 1024)
-    fits = np.concatenate([log_likelihood(best, sources.take(rows)) for rows in batches])
-    box_odds, source_odds = _tempered(log_prior, guess), _tempered(0, fits)
-    boxes = rng.choice(len(guess), BOX_DRAWS, p=box_odds)
-    picks = rng.choice(count, (BOX_DRAWS, SOURCE_DRAWS), p=source_odds)
-    log_weights = np.array(
-        [log_likelihood(box(i), sources.take(row)) for i, row in zip(boxes, picks, strict=True)]
-    )
-    log_weights += (log_prior[boxes] - np.log(box_odds[boxes]))[:, None]
-    log_weights -= np.log(count * source_odds[picks])
-    shares = softmax(log_weights)
-    by_box, by_source = shares.sum(axis=1), np.bincount(picks.ravel(), shares.ravel())
-    variance = BOX_DRAWS * by_box.var() + by_source @ by_source  # the sources are a sample too
-    return float(_log_mean(log_weights)), float(np.sqrt(variance))
+    box_odds, best = _tempered(log_prior, guess), int(np.argmax(log_prior + guess))
+    for draws in BOX_DRAWS:
+        batches = np.arange(count).reshape(-1, 1024)
+        fits = np.concatenate([log_likelihood(box(best), sources.take(rows)) for rows in batches])
+        source_odds = _tempered(0, fits)
+        boxes = rng.choice(len(guess), draws, p=box_odds)
+        picks = rng.choice(count, (draws, SOURCE_DRAWS), p=source_odds)
+        pairs = zip(boxes, picks, strict=True)
+        log_weights = np.array([log_likelihood(box(i), sources.take(row)) for i, row in pairs])
+        log_weights += (log_prior[boxes] - np.log(box_odds[boxes]))[:, None]
+        log_weights -= np.log(count * source_odds[picks])
+        shares = softmax(log_weights)
+        by_box, by_source = shares.sum(axis=1), np.bincount(picks.ravel(), shares.ravel())
+        error = np.sqrt(draws * by_box.var() + by_source @ by_source)  # the sources are drawn too
+        if error < WANTED_ERROR:
+            break
+        best = boxes[np.argmax(by_box)]
+    return float(_log_mean(log_weights)), float(error)
 
 
 def twin_evidence(

@@ -86,11 +86,12 @@ def write_result(folder: Path, result: dict[str, Any]) -> None:
 
 
 def read_result(folder: Path) -> dict[str, Any] | None:
-    """The folder's result, if it has a whole one."""
+    """The folder's result, if it has a whole one in this format."""
     try:
-        return json.loads((folder / "result.json").read_bytes())
+        result = json.loads((folder / "result.json").read_bytes())
     except (OSError, ValueError):
         return None
+    return result if isinstance(result, dict) and result.get("format") == FORMAT else None
 
 
 def _model(folder: Path, settings: Settings, name: str, scores: Scores) -> dict[str, Any]:

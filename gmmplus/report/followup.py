@@ -1,6 +1,5 @@
 """The page for one follow-up, drawn from its folder alone."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +8,25 @@ import matplotlib.style
 import pandas as pd
 import yaml
 
+from gmmplus.errors import InputError
+from gmmplus.followups.result import read_result
+from gmmplus.followups.store import fit_path
 from gmmplus.report import followup_plots as plots
 from gmmplus.report.page import write_page
 
 
 def write_report(folder: Path) -> None:
     """Write `report.html` beside `result.json`."""
-    result = json.loads((folder / "result.json").read_bytes())
+    result = read_result(folder)
+    if result is None or not (folder / "data.h5").is_file() or not (folder / "fits").is_dir():
+        raise InputError(f"{folder}: holds no whole follow-up of this format. Run it again.")
     fitted = {
         name: entry
         for name, entry in (result["models"] | result["shapes"]).items()
         if "engine" in entry
     }
     posteriors = {
-        name: pd.read_parquet(folder / "fits" / f"{name}.parquet")
+        name: pd.read_parquet(fit_path(folder, name))
         for name, entry in fitted.items()
         if entry["converged"]
     }
