@@ -11,11 +11,13 @@ from gmmplus.errors import InputError
 from gmmplus.expressions import Expression
 
 # A louder trigger is described as it would be at this coherent energy, where signals still abound.
+# Among loud white-noise bursts, degrees of freedom grow as energy^0.4, and `penalty` is 0.75 from
+# noise plus a share of the energy spread over them.
 _LOUDEST = 3000
 _QUIETER = f"min(1, {_LOUDEST} / ecor)"
 
 # Quiet many-cycle signals are plentiful and easy. These are the ones that a ranking loses.
-EMPHASIS = "(1 + (min(ecor, 5000) / 1200)^3) / (Qveto[0] + 0.03)^0.3"
+EMPHASIS = "(1 + (min(likelihood, 4000) / 1700)^4) / (Qveto[0] + 0.03)^0.42"
 
 
 def paper_features(detectors: int) -> list[str]:
@@ -41,13 +43,13 @@ def ensemble_features(detectors: int) -> list[str]:
     largest = reduce(lambda a, b: f"max({a}, {b})", energies)
     return [
         f"log(min(ecor, {_LOUDEST}))",
-        f"log(1 + (penalty - 1) * {_QUIETER})",
-        f"log(neted[1] / penalty * sqrt({_QUIETER}))",  # degrees of freedom
+        f"log(0.75 + (penalty - 0.75) * {_QUIETER}^0.6)",
+        f"log(neted[1] / penalty * {_QUIETER}^0.4)",  # degrees of freedom
         "log(1.01 - min(netcc[0], 1))",
         "log(1.01 - min(netcc[2], 1))",
         "log(1.01 - min(netcc[3], 1))",
         "norm",
-        "log(Qveto[0] + 0.03)",
+        "log(Qveto[0] + 0.15)",
         "1 / Qveto[1]",
         "Lveto[2]",
         "size[0] / volume[0]",
@@ -66,9 +68,10 @@ def evaluate(features: Sequence[str], triggers: pd.DataFrame) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Bounds:
-    """The range of the training data, to which every trigger is clipped and none dropped.
+    """The range to which every trigger is clipped, so that none is dropped.
 
-    Far outside it, a ratio of mixtures says only which has the wider component.
+    It ends where signals are still plentiful, unless the background reaches further. So a signal
+    that is louder or more coherent than any in training lands among signals, not in a void.
     """
 
     low: np.ndarray
@@ -76,20 +79,26 @@ class Bounds:
     typical: np.ndarray  # stands in for NaN
 
     @classmethod
-    def fit(cls, *classes: np.ndarray) -> "Bounds":
+    def fit(cls, background: np.ndarray, signal: np.ndarray, spare: float = 0.0) -> "Bounds":
+        """`spare` is the share of signals that may lie beyond each end."""
         rows = []
-        for j in range(classes[0].shape[1]):
-            columns = [points[np.isfinite(points[:, j]), j] for points in classes]
-            if not all(map(len, columns)):
+        for j, pair in enumerate(zip(background.T, signal.T, strict=True)):
+            glitches, bursts = (column[np.isfinite(column)] for column in pair)
+            if not (len(glitches) and len(bursts)):
                 raise InputError(
                     f"feature {j + 1} is undefined for every trigger. Mend or drop it."
                 )
-            q = np.array([np.quantile(column, [0, 0.01, 0.5, 0.99, 1]) for column in columns])
+            ends = np.array(
+                [
+                    np.quantile(column, [share, 0.01, 0.5, 0.99, 1 - share])
+                    for column, share in ((glitches, spare / 30), (bursts, spare))
+                ]
+            )
             # Only so far beyond the bulk: cWB marks a failed estimate with 1e20.
-            low, high = q[:, 1].min(), q[:, 3].max()
+            low, high = ends[:, 1].min(), ends[:, 3].max()
             margin = 2 * (high - low) or np.inf
-            low, high = max(q[:, 0].min(), low - margin), min(q[:, 4].max(), high + margin)
-            rows.append((low, high, q[0, 2]))
+            low, high = max(ends[:, 0].min(), low - margin), min(ends[:, 4].max(), high + margin)
+            rows.append((low, high, ends[0, 2]))
         return cls(*np.array(rows).T)
 
     def clip(self, points: np.ndarray) -> np.ndarray:

@@ -27,7 +27,10 @@ class Background:
 
     def louder(self, statistic: np.ndarray) -> np.ndarray:
         """How many background triggers are at least as loud."""
-        return len(self.statistic) - np.searchsorted(self.ascending, statistic)
+        order = np.argsort(statistic)  # searching in order is several times faster
+        quieter = np.empty(len(order), int)
+        quieter[order] = np.searchsorted(self.ascending, statistic[order])
+        return len(self.statistic) - quieter
 
     def far(self, statistic: np.ndarray) -> np.ndarray:
         """In Hz. The 1 is the candidate itself, so no rate is below 1 / livetime."""

@@ -9,10 +9,12 @@ import pandas as pd
 
 from gmmplus.errors import InputError
 from gmmplus.files import replacing
+from gmmplus.threads import map_threads
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+_CHUNK = 20_000
 _ARRAY_BRANCH = re.compile(r"\[(\d+)\]$")
 
 
@@ -74,12 +76,23 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
         if _is_text(column)
     }
     rows = pyarrow.Table.from_pandas(table.assign(**texts), preserve_index=False)
-    csv.write_csv(rows, path)
+
+    def formatted(first: int) -> pyarrow.Buffer:
+        sink = pyarrow.BufferOutputStream()
+        csv.write_csv(rows.slice(first, _CHUNK), sink, csv.WriteOptions(include_header=not first))
+        return sink.getvalue()
+
+    chunks = range(0, max(len(rows), 1), _CHUNK)
+    with path.open("wb") as file:
+        for start in range(0, len(chunks), 16):  # a few at a time, to bound the memory
+            file.writelines(map_threads(formatted, chunks[start : start + 16]))
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:
     texts = [name for name, column in table.items() if _is_text(column)]
-    table.to_parquet(path, index=False, use_dictionary=texts, compression=None)
+    table.to_parquet(
+        path, index=False, use_dictionary=texts, compression=None, write_statistics=False
+    )
 
 
 def _write_hdf5(table: pd.DataFrame, path: Path) -> None:

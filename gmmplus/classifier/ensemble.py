@@ -10,17 +10,15 @@ from gmmplus.mixture.contrast import contrast, signal_chance
 from gmmplus.mixture.density import Mixture, average
 from gmmplus.mixture.em import Sample
 
-_FLOOR = 0.02  # of each feature's variance; it also spreads a point mass such as Qveto[0] = 0
-_SHRINKAGE = 100
-# Both mixtures hold one broad component. Far from all data it is all that is left of either,
-# so there T is ln(1e-4 / 1e-2), whichever mixture happens to have the wider tails.
-_BROAD_SHARES = (1e-4, 1e-2)
+_FLOOR = 0.01  # of each feature's variance; it also spreads a point mass such as Qveto[0] = 0
+_SHRINKAGE = 50
+_SPARE = 0.03
 _MOST_TO_FIT = 100_000
 _MOST_TO_REFINE = 30_000
 
 
 def default_counts(triggers: int) -> list[int]:
-    smallest = np.clip(np.sqrt(triggers) / 8, 1, 24)
+    smallest = np.clip(np.sqrt(triggers) / 6, 1, 24)
     return [round(smallest * factor) for factor in (1, 1.5, 2, 3)]
 
 
@@ -33,7 +31,7 @@ def fit_ensemble(
     emphasis: np.ndarray | None = None,
 ) -> Classifier:
     """The counts are paired in order. `emphasis` says how much each signal matters."""
-    bounds = Bounds.fit(background, signal)
+    bounds = Bounds.fit(background, signal, _SPARE)
     points = bounds.clip(np.vstack([signal, background]))
     centre, scale = points.mean(axis=0, dtype=float), points.std(axis=0, dtype=float)
     scale[bounds.low == bounds.high] = 1
@@ -47,7 +45,7 @@ def fit_ensemble(
     backgrounds = _fit_each(background, np.resize(background_counts, size), rng)
 
     # The deeper the background, the further out its tail is decided.
-    offset = max(np.log(len(background) / 300), 0)
+    offset = max(np.log(len(background) / 900), 0)
     first = signals[0].log_density(background) - backgrounds[0].log_density(background)
     glitches, glitch_weights = _thin(signal_chance(first, offset), rng)
     bursts, burst_weights = _thin(emphasis, rng)
@@ -62,22 +60,31 @@ def fit_ensemble(
         for pair in zip(signals, backgrounds, strict=True)
     ]
 
-    d = points.shape[1]
+    signals, backgrounds = zip(*pairs, strict=True)
+    dearest = signal[emphasis >= np.quantile(emphasis, 0.9)]
+    [dearest_fit] = _fit_each(dearest, np.array([2]), rng)
+    mixtures = _with_tails(average(signals), average(backgrounds), dearest_fit)
+    return Classifier(bounds, *(mixture.rescaled(scale, centre) for mixture in mixtures))
+
+
+def _with_tails(signal: Mixture, background: Mixture, dearest: Mixture) -> tuple[Mixture, Mixture]:
+    """Away from the data a ratio goes to the wider mixture, so choose who is wider where.
+
+    Near the glitches it is the background, and near the signals that matter most it is the
+    signal. Far from both, one broad component is all that is left of either: T = ln(0.01).
+    """
+    d = signal.means.shape[1]
     broad = Mixture(np.ones(1), np.zeros((1, d)), 4 * np.eye(d)[None])
-    mixtures = (
-        average([average(side), broad], [1 - share, share]).rescaled(scale, centre)
-        for side, share in zip(zip(*pairs, strict=True), _BROAD_SHARES, strict=True)
+    return (
+        average([signal, dearest.widened(2.5), broad], [0.9899, 0.01, 0.0001]),
+        average([background, background.widened(2), broad], [0.96, 0.03, 0.01]),
     )
-    return Classifier(bounds, *mixtures)
 
 
 def _fit_each(points: np.ndarray, counts: np.ndarray, rng: np.random.Generator) -> list[Mixture]:
-    mixtures = []
-    for count in counts:
-        drawn = rng.choice(len(points), min(len(points), _MOST_TO_FIT), replace=False)
-        sample = Sample(points[drawn], floor=_FLOOR, shrinkage=_SHRINKAGE)
-        mixtures.append(sample.fit(sample.start(count, rng), max_iter=30, tol=3e-3).mixture)
-    return mixtures
+    sample = Sample(points, floor=_FLOOR, shrinkage=_SHRINKAGE)
+    draws = ((sample.draw(_MOST_TO_FIT, rng), count) for count in counts)
+    return [draw.fit(draw.start(count, rng), 30, 3e-3).mixture for draw, count in draws]
 
 
 def _thin(importance: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """The command line: one short module a command, each importing the library only when it runs."""
 
+import gc
 import logging
 import sys
 
@@ -26,6 +27,7 @@ app.command()(report.report)
 
 def main() -> None:
     """Run a command. Bad input ends in a short message, not a traceback."""
+    gc.set_threshold(200_000)  # importing pandas and uproot would set off hundreds of collections
     arguments = sys.argv[1:]
     del sys.argv[1:]  # bilby reads flags from here when it is imported
     for name in ("gmmplus", "followup"):
@@ -35,3 +37,5 @@ def main() -> None:
         app(arguments, prog_name="gmmplus")
     except (InputError, FollowupError) as error:
         sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()  # nor is there anything to gain from one at exit

@@ -4,9 +4,7 @@ A Gaussian's log-density is linear in the monomials of x up to second order, and
 its sufficient statistics. So each half of an EM step is one matrix product.
 """
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -14,10 +12,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 from threadpoolctl import ThreadpoolController
 
+from gmmplus.threads import map_threads
+
 Result = TypeVar("Result")
 
 BLOCK = 1024
 _TASK = 8 * BLOCK  # fixed, so that sums do not depend on the number of cores
+# Subnormal numbers are slow, and so is NumPy's maximum with a scalar.
+_NEGLIGIBLE = np.full(BLOCK, -50, np.float32)
 
 
 def monomials(points: np.ndarray, dtype: DTypeLike) -> np.ndarray:
@@ -48,13 +50,14 @@ def unpack(sums: np.ndarray, d: int) -> np.ndarray:
     return moments
 
 
-def exponentiate(log_terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Exponentiate in place, scaled by each column's largest. Gives the sums and their true logs."""
+def exponentiate(log_terms: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fill float32 `out` with each column over its largest. Gives their sums, and true log-sums."""
     peak = log_terms.max(axis=0)
-    log_terms -= peak
-    np.maximum(log_terms, -50, out=log_terms)  # subnormal numbers are slow
-    np.exp(log_terms, out=log_terms)
-    total = log_terms.sum(axis=0)
+    with np.errstate(over="ignore"):
+        np.subtract(log_terms, peak, out=out, casting="same_kind")
+    np.maximum(out, _NEGLIGIBLE[: len(peak)], out=out)
+    np.exp(out, out=out)
+    total = out.sum(axis=0)
     return total, peak + np.log(total)
 
 
@@ -65,19 +68,7 @@ def map_blocks(function: Callable[[Iterator[slice]], Result], n: int) -> list[Re
         for start in range(0, n, _TASK)
     ]
     with _blas().limit(limits=1, user_api="blas"):
-        if len(tasks) < 2:
-            return [function(task) for task in tasks]
-        with ThreadPoolExecutor(cores()) as pool:
-            return list(pool.map(function, tasks))
-
-
-def cores() -> int:
-    """Those that this process may use; a batch system says so in OMP_NUM_THREADS."""
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    if allowed.isdigit() and int(allowed):
-        return int(allowed)
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, 8)  # more threads only queue for the interpreter
+        return map_threads(function, tasks)
 
 
 _blas = cache(ThreadpoolController)

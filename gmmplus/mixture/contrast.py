@@ -14,7 +14,7 @@ from gmmplus.mixture.density import Mixture
 _STEPS = 20
 _RATE = 0.3
 _INERTIA = 60  # points' worth of resistance: a component that few points pull on hardly moves
-_SOFTNESS = 0.5  # the log-ratio is overconfident, so the loss sees it scaled by this
+_SOFTNESS = 0.4  # the log-ratio is overconfident, so the loss sees it scaled by this
 
 
 def signal_chance(log_ratio: np.ndarray, offset: float) -> np.ndarray:
@@ -59,7 +59,7 @@ def _pull(
             shares = coefficients @ terms
             log_densities = []
             for half in (shares[:split], shares[split:]):
-                total, log_density = exponentiate(half)
+                total, log_density = exponentiate(half, half)
                 half /= total
                 log_densities.append(log_density)
             chance = signal_chance(log_densities[0] - log_densities[1], offset)

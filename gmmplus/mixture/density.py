@@ -31,7 +31,7 @@ class Mixture:
         return pack(forms)
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
-        """For points of shape (n, features). In float64: a rate may rest on the result."""
+        """For points of shape (n, features). The products are in float64: rates rest on them."""
         origin = self.weights @ self.means
         coefficients = self.coefficients(origin)
         result = np.empty(len(points))
@@ -39,7 +39,7 @@ class Mixture:
         def evaluate(blocks: Iterator[slice]) -> None:
             for block in blocks:
                 terms = coefficients @ monomials((points[block] - origin).T, np.float64)
-                result[block] = exponentiate(terms)[1]
+                result[block] = exponentiate(terms, np.empty(terms.shape, np.float32))[1]
 
         map_blocks(evaluate, len(points))
         return result
@@ -48,6 +48,10 @@ class Mixture:
         """The mixture of scale * x + shift."""
         covariances = self.covariances * np.outer(scale, scale)
         return Mixture(self.weights, self.means * scale + shift, covariances)
+
+    def widened(self, factor: float) -> "Mixture":
+        """With every covariance multiplied."""
+        return Mixture(self.weights, self.means, factor * self.covariances)
 
     def marginal(self, features: np.ndarray) -> "Mixture":
         """The mixture of some of the features alone."""

@@ -43,6 +43,14 @@ class Sample:
         self.floor = np.maximum(floor / self.scale**2, 1e-10)
         self.shrinkage = shrinkage
 
+    def draw(self, most: int, rng: np.random.Generator) -> "Sample":
+        """At most so many of the points."""
+        if len(self.points) <= most:
+            return self
+        rows = rng.choice(len(self.points), most, replace=False)
+        floor = self.floor * self.scale**2
+        return Sample(self.points[rows], self.weights[rows], floor, self.shrinkage)
+
     def fit(self, start: Mixture, max_iter: int = 100, tol: float = 1e-3) -> Fit:
         """Iterate until the mean log-likelihood gains less than `tol`."""
         mixture = start.rescaled(1 / self.scale, -self.origin / self.scale)
@@ -57,10 +65,8 @@ class Sample:
 
     def start(self, components: int, rng: np.random.Generator) -> Mixture:
         """A first guess: k-means++ and a few of Lloyd's steps, on a draw of the points."""
-        n = len(self.points)
-        size = max(4000, 50 * components)
-        drawn = rng.choice(n, size, replace=False) if n > size else np.arange(n)
-        points, weights = (self.points[drawn] - self.origin) / self.scale, self.weights[drawn]
+        drawn = self.draw(max(4000, 50 * components), rng)
+        points, weights = (drawn.points - self.origin) / self.scale, drawn.weights
         centres = _seeds(points, weights, components, rng)
         terms = monomials(points.T, np.float64) * weights
         d = points.shape[1]
@@ -90,7 +96,7 @@ class Sample:
                 if len(exact):
                     double = monomials(points, np.float64)
                     shares[split:] = exact @ double
-                total, log_density = exponentiate(shares)
+                total, log_density = exponentiate(shares, shares)
                 weights = self.weights[block]
                 log_likelihood += weights @ log_density
                 single *= (weights / total).astype(np.float32)

@@ -13,12 +13,14 @@ def ladder(sample: Sample, counts: Iterable[int], rng: np.random.Generator) -> I
     mixture = None
     for count in counts:
         if mixture is None:
-            mixture = sample.fit(sample.start(count, rng)).mixture
+            # Most of the way is covered as well on a draw of the points, and far sooner.
+            draw = sample.draw(400 * count, rng)
+            mixture = sample.fit(draw.fit(draw.start(count, rng)).mixture, tol=3e-3).mixture
         while len(mixture) < count:
             new = min(count - len(mixture), len(mixture))
             mixture = _split(mixture, new, sample.scale)
             # The old components are settled, so the work follows the share of new ones.
-            mixture = sample.fit(mixture, max_iter=2 + 80 * new // len(mixture)).mixture
+            mixture = sample.fit(mixture, max_iter=max(2, 80 * new // len(mixture))).mixture
         yield mixture
 
 

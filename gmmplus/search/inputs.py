@@ -131,18 +131,24 @@ def require_vetoed_alike(period: Period, model: Model, settings: Settings) -> No
             )
 
 
+def scored(period: Period, found: TriggerSet) -> TriggerSet:
+    """With a column `T`, which is worked out only once."""
+    if "T" in found.triggers:
+        return found
+    return replace(found, triggers=found.triggers.assign(T=period.statistic(found.triggers)))
+
+
 def calibrated_on(period: Period, found: TriggerSet, settings: Settings) -> Period:
     """The same mixtures, with the rates of another background."""
-    seconds, triggers = background_seconds(found, settings), slid(found).triggers
-    statistic = period.statistic(triggers)
-    if np.isnan(statistic).any():
+    seconds, triggers = background_seconds(found, settings), scored(period, slid(found)).triggers
+    if triggers["T"].isna().any():
         raise InputError(
             f"{found.name}: the model was fitted on some of these slides, so they cannot "
             "calibrate it. Give the background of other time, or train again."
         )
     return replace(
         period,
-        background=triggers.assign(T=statistic),
+        background=triggers,
         background_files=[str(source.path) for source in found.sources],
         background_seconds=seconds,
         segments=extent(found),

@@ -49,6 +49,7 @@ def score(
 
     tables, searched = [], dict.fromkeys(analysis.values(), 0.0)
     for period, found in parts:
+        found = inputs.scored(period, found) if all_lags else found
         period = _calibrated(period, found, fresh, model, settings)
         if slide is not None:
             period, found = _rehearsal(period, found, slide)
@@ -64,7 +65,9 @@ def score(
         log.info("No p-values: the time searched is unknown. Set `zero_lag_time`.")
     table.insert(5, "p_value", p_value(table["far"].to_numpy(), seconds, settings.trials_factor))
     table["searched_seconds"] = seconds
-    order = np.lexsort((-table["T"].to_numpy(), table["far"].to_numpy(), codes.codes))
+    order = np.argsort(-table["T"].to_numpy(), kind="stable")
+    if len(parts) > 1:
+        order = order[np.lexsort((table["far"].to_numpy()[order], codes.codes.to_numpy()[order]))]
     return table.take(order).reset_index(drop=True)
 
 
@@ -101,10 +104,10 @@ def _rehearsal(period: Period, found: TriggerSet, slide: int) -> tuple[Period, T
     seconds = found.slide_seconds(slide)
     if slide == ZERO_LAG or not seconds:
         raise InputError(f"{found.name}: has no slide {slide}. Give a lag number other than 0.")
-    found = found.where(found.triggers["slide"] == slide)
-    if np.isnan(period.statistic(found.triggers)).any():
-        free = period.split.slides[~period.split.trained_slides[0]]
-        raise InputError(f"the model was fitted on slide {slide}. Rehearse on {free[0]}.")
+    found = inputs.scored(period, found.where(found.triggers["slide"] == slide))
+    if found.triggers["T"].isna().any():
+        free = period.background["slide"].min()
+        raise InputError(f"the model was fitted on slide {slide}. Rehearse on another: {free}.")
     rows, jobs = period.background, inputs.extent(found)
     own = (rows["slide"] == slide) & within(rows["time[0]"].to_numpy(), jobs)
     seconds *= covered(*jobs.T, period.segments).sum() / np.diff(jobs).sum()
@@ -122,8 +125,8 @@ def _time_searched(
 def _candidates(
     period: Period, found: TriggerSet, analysis: str, events: dict[float, str]
 ) -> pd.DataFrame:
-    triggers, calibration = found.triggers, period.calibration
-    statistic = period.statistic(triggers)
+    triggers, calibration = inputs.scored(period, found).triggers, period.calibration
+    statistic = triggers["T"].to_numpy()
     log.info(
         "%s: %d triggers, against %s of background",
         *(period.label, len(triggers), format_duration(calibration.seconds)),

@@ -10,6 +10,7 @@ import numpy as np
 import uproot
 
 from gmmplus.errors import InputError
+from gmmplus.threads import map_threads
 from gmmplus.triggers.paths import companion
 from gmmplus.triggers.production import (
     CUSTOMARY_ORDER,
@@ -37,7 +38,7 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
         named = {name.partition("[")[0] for name in wanted} | {"rho", "ecor", "penalty"}
         # Never the whole tree: uproot cannot decode its sky maps.
         names = [name for name in {*_ESSENTIAL, *flags, *named} if widths.get(name, -1) >= 0]
-        branches = {name: tree[name].array(library="np") for name in names}
+        branches = _arrays(tree, names)
         network = tuple(detectors or _detector_names(file, n))
         if len(network) != n:
             raise InputError(f"{path}: holds {n} detectors, not {len(network)}. Mend `detectors`.")
@@ -76,7 +77,8 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
 @contextmanager
 def _opened(path: Path, tree: str) -> Iterator[Any]:
     try:
-        with path.open("rb") as stream, uproot.open(stream, array_cache=None) as file:
+        # As a mapping, so that a colon in the name is not taken for a path inside the file.
+        with uproot.open({path: None}, handler=uproot.MemmapSource, array_cache=None) as file:
             if file.file.fEND > path.stat().st_size:
                 raise EOFError
             if tree not in file:
@@ -88,6 +90,15 @@ def _opened(path: Path, tree: str) -> Iterator[Any]:
         raise InputError(
             f"{path}: unreadable, truncated or not a ROOT file. Copy or merge it again."
         ) from error
+
+
+def _arrays(tree: Any, names: Sequence[str], **entries: int) -> Columns:
+    def read_branch(name: str) -> np.ndarray:
+        return tree[name].array(library="np", **entries)
+
+    # Threads pay only where decompression outweighs starting them.
+    spread = map_threads if tree.num_entries > 20_000 else map
+    return dict(zip(names, spread(read_branch, names), strict=True))
 
 
 def _width(branch: Any) -> int:
@@ -130,10 +141,9 @@ def _exposure(
 def _livetime(tree: Any, n: int) -> Columns:
     parts = []
     for first in range(0, max(tree.num_entries, 1), 10**6):  # an observing run has 10^7 wide rows
-        run, live, lag, slag, start, stop = (
-            tree[name].array(library="np", entry_start=first, entry_stop=first + 10**6)
-            for name in ("run", "live", "lag", "slag", "start", "stop")
-        )
+        names = ("run", "live", "lag", "slag", "start", "stop")
+        rows = _arrays(tree, names, entry_start=first, entry_stop=first + 10**6)
+        run, live, lag, slag, start, stop = rows.values()
         parts.append(
             {
                 "run": run,
@@ -148,10 +158,8 @@ def _livetime(tree: Any, n: int) -> Columns:
 
 
 def _injections(tree: Any) -> Columns:
-    run, factor, time, name, strain, snr = (
-        tree[name].array(library="np")
-        for name in ("run", "factor", "time", "name", "strain", "snr")
-    )
+    names = ("run", "factor", "time", "name", "strain", "snr")
+    run, factor, time, name, strain, snr = _arrays(tree, names).values()
     return {
         "run": run,
         "factor": factor,
