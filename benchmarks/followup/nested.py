@@ -1,8 +1,11 @@
 """Both engines on the same data and priors: agreement with dynesty, and the gain in speed."""
 
+from functools import partial
 from typing import Any
 
-from benchmarks.followup.simulate import TRIGGER, inject, noise
+import pandas as pd
+
+from benchmarks.followup.simulate import TRIGGER, Cases, inject, noise
 from followup.evidence import evidence
 from followup.waveforms import get_model
 
@@ -38,7 +41,7 @@ CASES: dict[str, tuple[dict[str, float], float, dict[str, str]]] = {
 }
 
 
-def run(name: str, engine: str, seed: int = 0, error: float = 0.05) -> dict[str, Any]:
+def run(name: str, engine: str) -> dict[str, Any]:
     """One evidence, in 2 s of H1 and L1 from 20 to 448 Hz."""
     injection, snr, priors = CASES[name]
     model, network = get_model(name), noise(["H1", "L1"], seed=1)
@@ -49,8 +52,7 @@ def run(name: str, engine: str, seed: int = 0, error: float = 0.05) -> dict[str,
         trigger_time=TRIGGER,
         priors=priors,
         engine=engine,
-        error=error,
-        seed=seed,
+        error=0.1,
         sampler_settings=DYNESTY,
     )
     return {
@@ -62,3 +64,12 @@ def run(name: str, engine: str, seed: int = 0, error: float = 0.05) -> dict[str,
         "cpu_seconds": found.statistics["cpu_seconds"],
         "waveforms": found.statistics["waveforms"],
     }
+
+
+def cases() -> Cases:
+    engines = ("dynesty", "marginalised")
+    return {f"{name} {engine}": partial(run, name, engine) for name in CASES for engine in engines}
+
+
+def summary(table: pd.DataFrame) -> pd.DataFrame:
+    return table.set_index(["model", "engine"])[["ln_b", "error", "cpu_seconds"]].sort_index()

@@ -1,14 +1,31 @@
 """Seeded Gaussian noise with an injection, for the checks of the evidence engines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from bilby.gw.detector import InterferometerList
+from bilby.gw.detector import InterferometerList, PowerSpectralDensity
 
 from followup.waveforms import Model
 
+Cases = dict[str, Callable[[], dict[str, Any]]]  # of a check: each gives one row of results
+
+DETECTORS = ["H1", "L1", "V1"]
 TRIGGER = 1240000000.0
 SKY = {"ra": 1.3, "dec": -0.9, "psi": 0.6, "geocent_time": TRIGGER + 0.0123}
+TYPICAL = {
+    **{"amplitude": 1e-21, "hrss": 1e-22, "luminosity_distance": 1000, "phase": 1},
+    **{"f_low": 20, "f_high": 200, "alpha": 1.5, "tau": 0.003},
+    **{"frequency": 150, "Q": 9, "ellipticity": 0.5},
+    **{"chirp_mass": 30, "mass_ratio": 0.8, "chi_1": 0.2, "chi_2": -0.1, "theta_jn": 0.7},
+    **{f"pc_coeff{index}": 0.9 - 0.3 * index for index in range(1, 6)},
+}
+SPECIAL: dict[str, dict[str, float]] = {
+    "asymmetric_gaussian_chirplet": {"Q": 50, "f_dot": 200, "curvature": 100, "asymmetry": 0.3},
+    "ccsn_gaussian_triplet": {"alpha": 200, "beta": 0.06, "eta": 2e-4},
+    "damped_sine": {"tau": 0.02},
+}
 
 
 def noise(
@@ -45,3 +62,33 @@ def inject(
     for each in network:
         each.strain_data.frequency_domain_strain += model.response(each, parameters)
     return parameters
+
+
+def injection(model: Model) -> dict[str, float]:
+    """A typical signal of a built-in model, inside its default priors, to be scaled to an SNR."""
+    values = {**TYPICAL, **SPECIAL.get(model.name, {})}
+    return {key: values[key] for key in model.priors}
+
+
+def shared_cusp(file: Path) -> InterferometerList:
+    """The reference case: a cusp of SNR 8.2 whose evidence was found with dynesty."""
+    arrays, network = np.load(file), InterferometerList(DETECTORS[:2])
+    for each in network:
+        each.power_spectral_density = PowerSpectralDensity(arrays["f"], psd_array=arrays["psd"])
+        each.set_strain_data_from_frequency_domain_strain(arrays[each.name], 2048, 4, TRIGGER - 2)
+    return network
+
+
+def tabulated(folder: Path) -> dict[str, dict[str, Any]]:
+    """Options for the two supernova models that read files: made-up spectra for `noise`'s grid."""
+    frequencies = np.arange(1025)[:, None] / 2
+    centres = np.linspace(80, 320, 5)
+    bumps = np.exp(-(((frequencies - centres) / 70) ** 2) - 1j * frequencies * centres / 8000)
+    files = {name: folder / f"{name}.txt" for name in ("file", "real_file", "imaginary_file")}
+    np.savetxt(files["file"], 1e-20 * bumps[:, :2].copy().view(float))
+    np.savetxt(files["real_file"], bumps.real)
+    np.savetxt(files["imaginary_file"], bumps.imag)
+    return {
+        "supernova": {"file": files.pop("file"), "frequency_step": 0.5},
+        "supernova_pca": {**files, "frequency_step": 0.5},
+    }

@@ -97,7 +97,7 @@ class ExtrinsicIntegral:
         """
         grid, geometry, model = self.filter, self.geometry, self._model
         shape = angles.shape[:2]
-        view = geometry(angles.reshape(shape[0] * shape[1], -1).T)
+        view = geometry(angles.reshape(shape[0] * shape[1], geometry.dimensions).T)
         columns = {key: value.reshape(shape) for key, value in view.angles.items()}
         response = view.response.reshape(-1, *shape)
         lag = grid.start + view.delay.reshape(-1, *shape) / grid.spacing
@@ -124,11 +124,8 @@ class ExtrinsicIntegral:
         overlap = response.conj() * filtered.at(time + lag)[0]
         if geometry.turn:
             turn, log_turn = conditionals.draw_turn(whitener, overlap.sum(axis=0), rng)
-            overlap, skew, log_weight = (
-                overlap * turn,
-                skew * turn.conj() ** 2,
-                log_weight + log_turn,
-            )
+            overlap, skew = overlap * turn, skew * turn.conj() ** 2
+            log_weight += log_turn
             columns |= geometry.turned(columns["psi"], turn, rng)
 
         norm = filtered.norm[:, None]

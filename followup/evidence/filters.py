@@ -10,6 +10,8 @@ from bilby.gw.detector import InterferometerList
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import BSpline
 
+from followup.waveforms.model import span
+
 EARTH_RADIUS = 0.0214  # light-seconds: the most that a detector's arrival leads or lags
 OVERSAMPLING = 5  # samples a cycle at the top of the band, where the spline then errs by 2e-5
 TAPS = 8
@@ -42,7 +44,7 @@ class Filtered:
         return (z.real**2 + z.imag**2) / strongest[..., None].astype(np.float32)
 
     def at(self, position: np.ndarray, derivatives: int = 0) -> np.ndarray:
-        """z, and up to two derivatives, at fractional samples of shape (detector, template, draw)."""
+        """z and up to two derivatives at fractional samples, shaped (detector, template, draw)."""
         whole = position.astype(int)
         fraction = np.repeat((position - whole).astype(np.float32), 2)  # real, imaginary
         rows = np.arange(self.power.size).reshape(*self.power.shape, 1) * self.series.shape[-1]
@@ -68,6 +70,7 @@ class Zoom:
 
     def __init__(self, frequencies: np.ndarray, reach: float) -> None:
         step = frequencies[1] - frequencies[0]
+        # The thinned series repeats after six reaches or more, so its copies leak in at 3e-6.
         self._thinning = max(1, int(min(1 / (6 * reach), frequencies[0] / TAPS) / step))
         taps = TAPS if self._thinning > 1 else 1
         places = np.arange(self._thinning) / self._thinning + np.arange(taps)[::-1, None]
@@ -83,7 +86,8 @@ class Zoom:
         self.middle = math.ceil(reach / self.spacing) + TAPS  # the sample at time 0
         samples = np.arange(-self.middle, self.middle + 1)
         self._kept = samples % self._size
-        self._window = (np.sinc(samples / self._size) ** (taps > 1 and TAPS)).astype(np.float32)
+        window = np.sinc(samples / self._size) ** TAPS if taps > 1 else 1
+        self._window = np.asarray(window, np.float32)
         self.gain = np.sinc(frequencies * self.spacing) ** -TAPS / 2
 
     def __call__(self, data: np.ndarray, templates: np.ndarray) -> np.ndarray:
@@ -109,8 +113,7 @@ class MatchedFilter:
 
     def __init__(self, interferometers: InterferometerList, earliest: float, latest: float) -> None:
         first = interferometers[0]
-        bins = np.flatnonzero(np.any([each.frequency_mask for each in interferometers], axis=0))
-        band = slice(bins[0], bins[-1] + 1)
+        band = span(np.any([each.frequency_mask for each in interferometers], axis=0))
         self.frequencies = first.frequency_array[band]
         half = (latest - earliest) / 2
         self._zoom = Zoom(self.frequencies, half + EARTH_RADIUS)

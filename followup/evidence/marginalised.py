@@ -61,7 +61,10 @@ class Search:
         inside = np.isfinite(log_density)
         count, draws = int(inside.sum()), self._draws
         angles, log_angles = self._angles.draw(count * draws, self._rng)
-        by_template = angles.reshape(count, draws, -1), log_angles.reshape(count, draws)
+        by_template = (
+            angles.reshape(count, draws, angles.shape[1]),
+            log_angles.reshape(count, draws),
+        )
         averages, terms = self._integral(points[inside], *by_template, self._rng)
 
         kept = np.flatnonzero(np.isfinite(log_angles))[:ANGLES_KEPT]

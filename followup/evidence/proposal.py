@@ -23,7 +23,7 @@ class Proposal:
 
     def __init__(self, dimensions: int, kernels: Sequence[Kernels] = ()) -> None:
         self._dimensions = dimensions
-        self._uniform = not (kernels and dimensions)
+        self._uniform = not kernels
         if self._uniform:
             return
         self._centres, covariances = map(np.concatenate, zip(*kernels, strict=True))
@@ -98,6 +98,8 @@ class Population:
 
     def proposal(self, coldness: float, kernels: int, rng: Generator) -> Proposal:
         """About `kernels` kernels: most at this power, some warmer, and some on the peaks."""
+        if not self.points.shape[1]:
+            return Proposal(0)
         groups = [
             self._covering(coldness * fraction, round(share * kernels), rng)
             for fraction, share in LADDER.items()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,6 @@ from bilby.gw.utils import calculate_time_to_merger
 from followup.errors import FollowupError
 from followup.waveforms.model import PHASE, Band, Ellipse, Model, Priors
 
-# These have the (2, 2) mode alone, so inclination and phase only scale and turn the polarisations.
-QUADRUPOLAR = {"IMRPhenomXAS", "IMRPhenomD", "SEOBNRv4_ROM", "SEOBNRv5_ROM", "TaylorF2"}
 DATA_FILES = {"NRSur7dq4": "NRSur7dq4_v1.0.h5"}
 
 BLACK_HOLES = {
@@ -83,8 +82,8 @@ def _inspiral(prior: PriorDict, band: Band) -> tuple[float, float]:
     return max(0.25, calculate_time_to_merger(band[0], *lightest, chi=0.99, safety=1.05)), 0.25
 
 
-def _precesses(approximant: str) -> bool:
-    """Whether the approximant takes tilted spins; an error if it is unknown or lacks its data."""
+def _spin_priors(approximant: str) -> Priors:
+    """Those that the approximant takes; an error if it is unknown or lacks its data."""
     try:
         code = lalsimulation.GetApproximantFromString(str(approximant))
         support = lalsimulation.SimInspiralGetSpinSupportFromApproximant(code)
@@ -99,25 +98,41 @@ def _precesses(approximant: str) -> bool:
             f"{approximant} needs {file}, from lalsuite-waveform-data. "
             "Put its folder on LAL_DATA_PATH."
         )
-    return support == lalsimulation.SIM_INSPIRAL_PRECESSINGSPIN
+    return {
+        lalsimulation.SIM_INSPIRAL_PRECESSINGSPIN: PRECESSING,
+        lalsimulation.SIM_INSPIRAL_SPINLESS: dict.fromkeys(ALIGNED, "0"),
+    }.get(support, ALIGNED)
+
+
+def _quadrupolar(model: Model) -> bool:
+    """Whether inclination and phase only scale and turn the waveform, as for the (2, 2) mode."""
+    frequencies = np.arange(30, 200, 0.25)
+    trial = {"chirp_mass": 20, "mass_ratio": 0.3, "chi_1": 0, "chi_2": 0, "luminosity_distance": 1}
+    face_on = model.polarisations(frequencies, trial | {"theta_jn": 0, "phase": 0})[0]
+    tilted = model.polarisations(frequencies, trial | {"theta_jn": 1, "phase": 1})
+    major, minor = _axes(1)
+    expected = np.outer([major, -1j * minor], np.exp(2j) * face_on)
+    return bool(np.linalg.norm(tilted - expected) < 1e-5 * np.linalg.norm(expected))
 
 
 def _model(function: Callable, priors: Priors, approximant: str, reference: float) -> Model:
     waveform = partial(
         binary, function=function, waveform_approximant=approximant, reference_frequency=reference
     )
-    fast = approximant in QUADRUPOLAR
-    ellipse = Ellipse("theta_jn", _axes, circular=0, harmonic=2) if fast else None
-    return Model(waveform, priors, "luminosity_distance", ellipse, _inspiral, fast)
+    return Model(waveform, priors, "luminosity_distance", longest=_inspiral, fast=False)
 
 
 def bbh(approximant: str = "IMRPhenomXAS", reference_frequency: float = 20) -> Model:
-    priors = BLACK_HOLES | (PRECESSING if _precesses(approximant) else ALIGNED)
-    return _model(source.lal_binary_black_hole, priors, approximant, reference_frequency)
+    spins = _spin_priors(approximant)
+    priors = {**BLACK_HOLES, **spins}
+    model = _model(source.lal_binary_black_hole, priors, approximant, reference_frequency)
+    if spins is PRECESSING or not _quadrupolar(model):
+        return model
+    return replace(model, ellipse=Ellipse("theta_jn", _axes, circular=0, harmonic=2), fast=True)
 
 
 def bns(approximant: str = "IMRPhenomD_NRTidalv2", reference_frequency: float = 20) -> Model:
-    _precesses(approximant)
+    _spin_priors(approximant)
     return _model(source.lal_binary_neutron_star, NEUTRON_STARS, approximant, reference_frequency)
 
 

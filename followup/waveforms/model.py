@@ -36,6 +36,12 @@ class Ellipse:
     harmonic: int
 
 
+def span(mask: np.ndarray) -> slice:
+    """From the first to the last frequency of a mask, across any notches."""
+    bins = np.flatnonzero(mask)
+    return slice(bins[0], bins[-1] + 1)
+
+
 def _brief(prior: PriorDict, band: Band) -> tuple[float, float]:
     return 0.25, 0.25
 
@@ -100,9 +106,10 @@ class Model:
         return strain
 
     def modes(
-        self, frequencies: np.ndarray, band: np.ndarray, parameters: Mapping[str, Any]
+        self, frequencies: np.ndarray, mask: np.ndarray, parameters: Mapping[str, Any]
     ) -> dict[str, np.ndarray]:
-        """The polarisations as bilby takes them: on all `frequencies`, zero off the mask `band`."""
+        """The polarisations as bilby takes them: on all `frequencies`, zero beyond the mask."""
+        band = span(mask)
         strain = self.polarisations(frequencies[band], parameters)
         padded = np.zeros((len(strain), len(frequencies)), complex)
         padded[:, band] = strain
@@ -111,6 +118,6 @@ class Model:
     def response(self, interferometer: Interferometer, parameters: Mapping[str, Any]) -> np.ndarray:
         """The signal in one detector, on its `frequency_array`."""
         parameters = dict(parameters)
-        band = interferometer.frequency_mask
-        modes = self.modes(interferometer.frequency_array, band, parameters)
+        mask = interferometer.frequency_mask
+        modes = self.modes(interferometer.frequency_array, mask, parameters)
         return interferometer.get_detector_response(modes, parameters)

@@ -68,7 +68,7 @@ def parse_prior(name: str, text: str, band: tuple[float, float]) -> core.Prior:
             else:
                 prior = core.DeltaFunction(_number(node, constants), name=name)
             _check_proper(prior)
-    except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError) as error:
+    except Exception as error:  # bilby and astropy refuse bad arguments in many ways
         raise FollowupError(
             f"Cannot read the prior of {name}, {text[:80]!r}: {error}. "
             'Give a number, or a distribution such as "Uniform(25, 512)".'
