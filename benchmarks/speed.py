@@ -79,8 +79,8 @@ def iteration(folder, files):
         model = gmmx.GaussianMixtureModelJax.from_k_means(points[::20], 148)
         fitter = gmmx.EMFitter(max_iter=n, tol=0)
         start = time.perf_counter()
-        result = fitter.fit(points, model)
-        return (time.perf_counter() - start), int(result.n_iter)
+        done = int(fitter.fit(points, model).n_iter)  # JAX returns before it has the result
+        return time.perf_counter() - start, done
 
     def fitting(make):
         def run(n):

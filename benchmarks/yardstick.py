@@ -159,7 +159,9 @@ def main():
     signal = recovered(read([folder / "wnb"], wanted))
     others = [recovered(read([folder / "adhoc"], wanted))] if options.adhoc else []
     points = (evaluate(ensemble_features(n), found.triggers) for found in (background, signal))
-    data = recipes.TrainingSet(background, signal, *points, background.background_seconds)
+    data = recipes.TrainingSet(
+        background, signal, ensemble_features(n), *points, background.background_seconds
+    )
     splits = joblib.Parallel(-1)(
         joblib.delayed(rank_all)(data, others, (6, 5, 4, 7)[seed % 4], seed)
         for seed in range(options.splits)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state, check_scalar
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from gmmplus.classifier.ensemble import default_counts, fit_ensemble
@@ -90,7 +90,8 @@ class GMMClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Sets the two mixtures, `signal_` and `noise_`."""
         points, labels = validate_data(self, X, y, dtype=float)
-        if type_of_target(labels, input_name="y", raise_unknown=True) != "binary":
+        check_classification_targets(labels)
+        if type_of_target(labels) != "binary":
             raise ValueError("Only binary classification is supported.")
         self.classes_ = np.unique(labels)
         if len(self.classes_) < 2:

@@ -16,8 +16,12 @@ from gmmplus.expressions import Expression
 _LOUDEST = 3000
 _QUIETER = f"min(1, {_LOUDEST} / ecor)"
 
-# Quiet many-cycle signals are plentiful and easy. These are the ones that a ranking loses.
-EMPHASIS = "(1 + (min(likelihood, 4000) / 1700)^4) / (Qveto[0] + 0.03)^0.42"
+# Signals that a ranking tends to lose, the loud and the one-cycle, count for more in refinement.
+EMPHASIS = "sqrt(min(ecor, 5000)) / (Qveto[0] + 0.03)^0.25"
+
+# Too few glitches are this loud to fit, so the ensemble gives this feature a fixed slope. The
+# minimum keeps a glitch with a poor fit, or with one wild attribute, from earning it.
+LOUDNESS = "log(max(1, min(ecor, 24 * rho[0]^2) / 1000))"
 
 
 def paper_features(detectors: int) -> list[str]:
@@ -38,7 +42,7 @@ def paper_features(detectors: int) -> list[str]:
 
 
 def ensemble_features(detectors: int) -> list[str]:
-    """Each levels off for loud signals, and none is a frequency, duration or bandwidth."""
+    """All but the last level off for loud signals. None is a frequency, duration or bandwidth."""
     energies = [f"snr[{i}]" for i in range(max(detectors, 2))]
     largest = reduce(lambda a, b: f"max({a}, {b})", energies)
     return [
@@ -54,6 +58,7 @@ def ensemble_features(detectors: int) -> list[str]:
         "Lveto[2]",
         "size[0] / volume[0]",
         f"{largest} / ({' + '.join(energies)})",
+        LOUDNESS,
     ]
 
 

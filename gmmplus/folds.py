@@ -32,14 +32,21 @@ class Split:
     def __len__(self) -> int:
         return len(self.shares)
 
+    def training(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
+        """The background that each fold trains on, shape (folds, triggers): none of it held out."""
+        return self._trained_on(times, slide).all(axis=0)
+
     def unseen(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
-        """Whether each fold is innocent of each trigger, shape (folds, triggers)."""
-        cells = _cells(self.edges, times, slide)
-        seen = np.any([self.cells[:, column] for column in cells.T], axis=0)
+        """The triggers that each fold may score: it saw none of their detectors' times."""
+        return ~self._trained_on(times, slide).any(axis=0)
+
+    def _trained_on(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
+        """Shape (detectors, folds, triggers)."""
+        seen = np.array([self.cells[:, cell] for cell in _cells(self.edges, times, slide).T])
         if self.by == "slide":
             place = np.searchsorted(self.slides, slide).clip(max=len(self.slides) - 1)
             seen &= self.trained_slides[:, place] & (self.slides[place] == slide)
-        return ~seen
+        return seen
 
     def assign(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
         """The fold that scores each trigger: one rule for background, zero lag and injections.
@@ -68,24 +75,26 @@ def by_time(edges: np.ndarray, times: np.ndarray, slide: np.ndarray, count: int)
     """
     cells = _cells(edges, times, slide)
     slid = slide != ZERO_LAG
-    stretch = _stretches(cells[slid], len(edges) + 1, count)
     used = np.bincount(cells.ravel(), minlength=len(edges) + 1) > 0
-    stretches = stretch[cells]
     best, most = None, _LEAST
-    for keys in (stretches[:, 0], np.bitwise_or.reduce(1 << stretches, axis=1)):
-        names = np.unique(keys[slid])
-        held = np.zeros((len(names), len(used)), bool)
-        for row, name in zip(held, names, strict=True):
-            row[cells[keys == name]] = True
-            row[np.isin(stretch, stretches[keys == name, 0])] = True
-        trains = np.array([(~row[cells[slid]].any(axis=1)).mean() for row in held])
-        if trains.min() > most:
-            shares = np.array([(keys[slid] == name).mean() for name in names])
-            nothing = np.empty((len(names), 0), bool)
-            best, most = (
-                Split("time", edges, used & ~held, np.empty(0), nothing, shares),
-                trains.min(),
-            )
+    for combined in (False, True):
+        stretch = _stretches(cells[slid], len(used), count, avoid_joins=not combined)
+        stretches = stretch[cells]
+        members = (
+            _combinations(stretches)
+            if combined
+            else np.unique(stretches[:, 0])[:, None] == stretches[:, 0]
+        )
+        members = members[members[:, slid].any(axis=1)]
+        held = np.zeros((len(members), len(used)), bool)
+        for row, own in zip(held, members, strict=True):
+            row[cells[own]] = True
+            row[np.isin(stretch, stretches[own, 0])] = True
+        trains = min((~row[cells[slid]].any(axis=1)).mean() for row in held)
+        if trains > most:
+            shares = members[:, slid].sum(axis=1) / members[:, slid].sum()
+            nothing = np.empty((len(members), 0), bool)
+            best, most = Split("time", edges, used & ~held, np.empty(0), nothing, shares), trains
         if most >= _ENOUGH:
             break
     return best
@@ -119,13 +128,22 @@ def _cells(edges: np.ndarray, times: np.ndarray, slide: np.ndarray) -> np.ndarra
     return np.where((slide == ZERO_LAG)[:, None], cells[:, :1], cells)
 
 
-def _stretches(cells: np.ndarray, n_cells: int, count: int) -> np.ndarray:
-    """Each cell's stretch: equal in triggers, but cut where few triggers straddle the cut."""
+def _combinations(stretches: np.ndarray) -> np.ndarray:
+    """For each largest set of stretches that a trigger joins, the triggers within that set."""
+    joined = np.bitwise_or.reduce(1 << stretches, axis=1)
+    sets = np.unique(joined)
+    largest = sets[((sets[:, None] & ~sets) == 0).sum(axis=1) == 1]
+    return (joined & ~largest[:, None]) == 0
+
+
+def _stretches(cells: np.ndarray, n_cells: int, count: int, avoid_joins: bool) -> np.ndarray:
+    """Each cell's stretch: equal in triggers, or nearly so and cut where few triggers straddle."""
 
     def share_up_to(cell: np.ndarray) -> np.ndarray:
         return np.cumsum(np.bincount(cell, minlength=n_cells)) / len(cells)
 
     before = share_up_to(cells[:, 0])
     straddling = share_up_to(cells.min(axis=1)) - share_up_to(cells.max(axis=1))
+    straddling *= avoid_joins
     cuts = [np.argmin(np.abs(before - k / count) + straddling) for k in range(1, count)]
     return np.searchsorted(np.unique(cuts), np.arange(n_cells)).astype(np.int32)

@@ -67,8 +67,7 @@ class Period:
         statistic = np.full(len(triggers), np.nan, np.float32)
         for k, classifier in enumerate(self.folds):
             statistic[fold == k] = classifier(points[fold == k])
-        if "injection_time" in triggers:
-            statistic[triggers["time[0]"].isin(self.spent_signals)] = np.nan
+        statistic[triggers["time[0]"].isin(self.spent_signals)] = np.nan
         return statistic
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gmmplus.errors import InputError
 from gmmplus.units import format_duration
 
-BLOCK_SECONDS = 60.0
+BLOCK_SECONDS = 10.0
 _BLOCKS = 4093  # blocks share weights modulo this prime, so that any two rankings can be paired
 
 

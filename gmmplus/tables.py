@@ -24,9 +24,9 @@ def check_output(path: Path) -> None:
         raise InputError(f"{path}: unknown format. End the name in {', '.join(_WRITERS)} or .tex.")
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
     """CSV, Parquet, HDF5, ROOT or LaTeX."""
-    check_output(path)
+    check_output(path := Path(path))
     with replacing(path) as scratch:
         _WRITERS.get(path.suffix.lower(), _write_latex)(table, scratch)
 

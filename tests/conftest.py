@@ -1,6 +1,11 @@
+import logging
 from pathlib import Path
 
 import pytest
+
+import gmmplus
+from gmmplus.cli import main
+from tests.samples import DEMO
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -11,3 +16,34 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The default recipe on the bundled files."""
+    return gmmplus.train(gmmplus.load_settings(DEMO / "gmmplus.yaml"))
+
+
+@pytest.fixture(scope="session")
+def model_file(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.npz"
+    model.save(path)
+    return path
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Run a command in an empty folder. Gives its exit status and all that it printed."""
+
+    def run(*words):
+        monkeypatch.setattr("sys.argv", ["gmmplus", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        code = stop.value.code
+        text = capsys.readouterr().out + (code if isinstance(code, str) else "")
+        return (1 if isinstance(code, str) else code), text
+
+    monkeypatch.chdir(tmp_path)
+    for name in ("gmmplus", "followup"):  # each run adds a handler
+        monkeypatch.setattr(logging.getLogger(name), "handlers", [])
+    return run

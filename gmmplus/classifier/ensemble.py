@@ -13,6 +13,7 @@ from gmmplus.mixture.em import Sample
 _FLOOR = 0.01  # of each feature's variance; it also spreads a point mass such as Qveto[0] = 0
 _SHRINKAGE = 50
 _SPARE = 0.03
+_LOUDNESS_SLOPE = 2.5  # glitches thin out as about energy^-2, and signals need not
 _MOST_TO_FIT = 100_000
 _MOST_TO_REFINE = 30_000
 
@@ -65,6 +66,18 @@ def fit_ensemble(
     [dearest_fit] = _fit_each(dearest, np.array([2]), rng)
     mixtures = _with_tails(average(signals), average(backgrounds), dearest_fit)
     return Classifier(bounds, *(mixture.rescaled(scale, centre) for mixture in mixtures))
+
+
+def with_loudness(classifier: Classifier, place: int) -> Classifier:
+    """Add the feature along which T keeps rising, past the loudest trigger in training."""
+    old = classifier.bounds
+    ends = zip((old.low, old.high, old.typical), (0, 10, 0), strict=True)
+    # The log-ratio of two unit Gaussians is linear, and its slope is their distance.
+    return Classifier(
+        Bounds(*(np.insert(values, place, value) for values, value in ends)),
+        classifier.signal.with_feature(place, _LOUDNESS_SLOPE / 2),
+        classifier.background.with_feature(place, -_LOUDNESS_SLOPE / 2),
+    )
 
 
 def _with_tails(signal: Mixture, background: Mixture, dearest: Mixture) -> tuple[Mixture, Mixture]:

@@ -21,7 +21,7 @@ class Mixture:
 
     def coefficients(self, origin: np.ndarray | float = 0.0) -> np.ndarray:
         """Each weighted component's log-density, in the monomials of x - origin."""
-        k, d = self.means.shape
+        d = self.means.shape[1]
         root = np.linalg.cholesky(self.covariances)
         whiten = np.linalg.inv(root)
         affine = np.concatenate([-whiten @ (self.means - origin)[..., None], whiten], axis=2)
@@ -52,6 +52,12 @@ class Mixture:
     def widened(self, factor: float) -> "Mixture":
         """With every covariance multiplied."""
         return Mixture(self.weights, self.means, factor * self.covariances)
+
+    def with_feature(self, place: int, mean: float) -> "Mixture":
+        """With one more feature, an independent unit Gaussian."""
+        covariances = np.insert(np.insert(self.covariances, place, 0, axis=1), place, 0, axis=2)
+        covariances[:, place, place] = 1
+        return Mixture(self.weights, np.insert(self.means, place, mean, axis=1), covariances)
 
     def marginal(self, features: np.ndarray) -> "Mixture":
         """The mixture of some of the features alone."""

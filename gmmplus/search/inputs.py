@@ -123,8 +123,7 @@ def require_vetoed_alike(period: Period, model: Model, settings: Settings) -> No
     """Veto segments may be added for new data, but not inside the model's own background."""
     for detector, segments in read_vetoes(settings, model).items():
         before = model.vetoes.get(detector, np.empty((0, 2)))
-        start, stop = period.segments.T
-        if (covered(start, stop, segments) - covered(start, stop, before)).sum() > 1e-3:
+        if (covered(period.segments, segments) - covered(period.segments, before)).sum() > 1e-3:
             raise InputError(
                 "the config vetoes time that the model's background does not, and both must be "
                 "vetoed alike. Train again with these `vetoes`."
@@ -166,7 +165,7 @@ def extent(found: TriggerSet) -> np.ndarray:
 def analyses(periods: Sequence[Period]) -> list[str]:
     """Each period's analysis. Networks are searched as one, unless any of them overlap in time."""
     overlap = any(
-        a.network != b.network and covered(*a.segments.T, b.segments).sum() > 0
+        a.network != b.network and covered(a.segments, b.segments).sum() > 0
         for a in periods
         for b in periods
     )

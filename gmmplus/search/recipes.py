@@ -11,7 +11,7 @@ from gmmplus import folds
 from gmmplus.classifier import Classifier, ensemble, grid, require_enough
 from gmmplus.errors import InputError
 from gmmplus.expressions import Expression
-from gmmplus.features import EMPHASIS
+from gmmplus.features import EMPHASIS, LOUDNESS
 from gmmplus.progress import track
 from gmmplus.settings import Settings
 from gmmplus.significance import Background
@@ -30,6 +30,7 @@ class TrainingSet:
 
     background: TriggerSet
     signal: TriggerSet
+    features: list[str]
     glitches: np.ndarray
     bursts: np.ndarray
     seconds: float
@@ -64,7 +65,7 @@ class Fitted:
 
 
 def reachable_ifar(wanted: float | None, livetime: float) -> float:
-    """The iFAR asked for, up to the livetime; by default a round one set by ten triggers or more."""
+    """The iFAR asked for, up to the livetime; by default a round one that ten triggers set."""
     if wanted is None:
         usable = (ifar for ifar in map(parse_duration, _ROUND_IFARS) if ifar <= livetime / 10)
         return max(usable, default=livetime)
@@ -90,7 +91,7 @@ def training_rows(data: TrainingSet, split: folds.Split) -> tuple[np.ndarray, np
         (found.times, found.triggers["slide"].to_numpy())
         for found in (data.background, data.signal)
     )
-    return split.assign(*signal) != np.arange(len(split))[:, None], ~split.unseen(*background)
+    return split.assign(*signal) != np.arange(len(split))[:, None], split.training(*background)
 
 
 def cross_fit(data: TrainingSet, settings: Settings) -> Fitted:
@@ -108,10 +109,11 @@ def cross_fit(data: TrainingSet, settings: Settings) -> Fitted:
     emphasis, formula = np.ones(len(data.bursts)), Expression(EMPHASIS)
     if set(formula.attributes) <= set(data.signal.triggers):
         emphasis = np.nan_to_num(formula(data.signal.triggers), nan=1).clip(0.01, 1000)
+    fitted = np.array(data.features) != LOUDNESS
     classifiers = [
         ensemble.fit_ensemble(
-            data.bursts[bursts[k]],
-            data.glitches[glitches[k]],
+            data.bursts[np.ix_(bursts[k], fitted)],
+            data.glitches[np.ix_(glitches[k], fitted)],
             signal_counts,
             counts,
             np.random.default_rng([settings.seed, k]),
@@ -119,6 +121,8 @@ def cross_fit(data: TrainingSet, settings: Settings) -> Fitted:
         )
         for k in track(range(len(split)), "Fitting folds")
     ]
+    for place in np.flatnonzero(~fitted):
+        classifiers = [ensemble.with_loudness(each, place) for each in classifiers]
     choices = {"signal_components": signal_counts, "background_components": counts}
     return Fitted(split, classifiers, data.seconds, np.ones(len(data.bursts), bool), choices)
 

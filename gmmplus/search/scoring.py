@@ -110,7 +110,7 @@ def _rehearsal(period: Period, found: TriggerSet, slide: int) -> tuple[Period, T
         raise InputError(f"the model was fitted on slide {slide}. Rehearse on another: {free}.")
     rows, jobs = period.background, inputs.extent(found)
     own = (rows["slide"] == slide) & within(rows["time[0]"].to_numpy(), jobs)
-    seconds *= covered(*jobs.T, period.segments).sum() / np.diff(jobs).sum()
+    seconds *= covered(jobs, period.segments).sum() / np.diff(jobs).sum()
     left = period.background_seconds - seconds
     return replace(period, background=rows[~own], background_seconds=left), found
 
@@ -175,6 +175,6 @@ def _without_events(calibration: Background, period: Period, events: np.ndarray)
     """Less every slide in which some detector's time is an event's, and less that livetime."""
     near = coalesce(events[:, None] + [-EVENT_WINDOW, EVENT_WINDOW])
     keep = ~within(calibration.times, near).any(axis=1)
-    lost = covered(*period.segments.T, near).sum() / np.diff(period.segments).sum()
+    lost = covered(period.segments, near).sum() / np.diff(period.segments).sum()
     seconds = calibration.seconds * (1 - lost) ** calibration.times.shape[1]
     return Background(calibration.statistic[keep], calibration.times[keep], seconds)

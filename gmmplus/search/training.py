@@ -62,6 +62,7 @@ def _train_period(name: str, settings: Settings, vetoes: Vetoes) -> Period:
     data = TrainingSet(
         background,
         signal,
+        features,
         evaluate(features, background.triggers),
         evaluate(features, signal.triggers),
         seconds,
@@ -82,7 +83,7 @@ def _train_period(name: str, settings: Settings, vetoes: Vetoes) -> Period:
         split=fitted.split,
         folds=fitted.folds,
         background=pd.DataFrame(),
-        background_files=[str(source.path) for source in background.sources],
+        background_files=[str(source.path.absolute()) for source in background.sources],
         background_seconds=fitted.seconds,
         zero_lag_seconds=background.slide_seconds() or settings.zero_lag_time or 0.0,
         segments=inputs.extent(background),

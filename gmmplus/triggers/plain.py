@@ -1,7 +1,7 @@
 """Plain CSV, Parquet and HDF5 tables, from any search."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -109,30 +109,26 @@ def _load_hdf5(path: Path) -> pd.DataFrame:
     """With h5py, because pandas' own HDF5 reader unpickles."""
     import h5py
 
+    def datasets(group: h5py.Group) -> Iterator[tuple[str, h5py.Dataset]]:
+        for name, node in group.items():
+            yield from datasets(node) if isinstance(node, h5py.Group) else [(name, node)]
+
     columns = {}
-
-    def collect(name: str, node: object) -> None:
-        if not isinstance(node, h5py.Dataset):
-            return
-        data = node[()]
-        fields = {f: data[f] for f in node.dtype.names or ()} or {name.split("/")[-1]: data}
-        for field, values in fields.items():
-            if field in columns or field.endswith("block0_values"):
-                raise ValueError(field)
-            if np.ndim(values) == 1:
-                columns[field] = (
-                    np.char.decode(values.astype(bytes), "utf-8") if _is_text(values) else values
-                )
-            elif np.ndim(values) == 2:
-                columns.update({f"{field}[{i}]": row for i, row in enumerate(values.T)})
-
     with h5py.File(path) as file:
-        file.visititems(collect)
+        for name, node in datasets(file):
+            data = node[()]
+            fields = {field: data[field] for field in node.dtype.names or ()} or {name: data}
+            for field, values in fields.items():
+                if field in columns or field.endswith("_block_0") or field == "block0_values":
+                    raise ValueError(field)  # a second table, or one in pandas' own layout
+                if np.ndim(values) == 1:
+                    text = values.dtype.kind in "SO"
+                    columns[field] = (
+                        np.char.decode(values.astype(bytes), "utf-8") if text else values
+                    )
+                elif np.ndim(values) == 2:
+                    columns |= {f"{field}[{i}]": row for i, row in enumerate(values.T)}
     return pd.DataFrame(columns)
-
-
-def _is_text(values: np.ndarray) -> bool:
-    return values.dtype.kind in "SO"
 
 
 def _detectors(table: Table) -> Sequence[str]:

@@ -71,10 +71,10 @@ def within(times: np.ndarray, segments: np.ndarray) -> np.ndarray:
     return np.searchsorted(segments.ravel(), times, side="right") % 2 == 1
 
 
-def covered(start: np.ndarray, stop: np.ndarray, segments: np.ndarray) -> np.ndarray:
-    """The seconds of each span that lie in coalesced segments."""
+def covered(spans: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """The seconds of each (start, stop) span that lie in coalesced segments."""
     if not len(segments):
-        return np.zeros(len(start))
+        return np.zeros(len(spans))
     total = np.r_[0, np.cumsum(segments[:, 1] - segments[:, 0])]
     edges, so_far = segments.ravel(), np.repeat(total, 2)[1:-1]
-    return np.interp(stop, edges, so_far) - np.interp(start, edges, so_far)
+    return np.diff(np.interp(spans, edges, so_far))[:, 0]

@@ -43,7 +43,7 @@ def _less_vetoed_time(livetime: pd.DataFrame, segments: list[np.ndarray]) -> pd.
 
     def share_left(detector: int, vetoed: np.ndarray) -> np.ndarray:
         start, span = livetime[f"start[{detector}]"].to_numpy(), livetime["span"].to_numpy()
-        return 1 - np.nan_to_num(covered(start, start + span, vetoed) / span)
+        return 1 - np.nan_to_num(covered(np.c_[start, start + span], vetoed) / span)
 
     slid = np.prod([share_left(i, vetoed) for i, vetoed in enumerate(segments)], axis=0)
     unslid = share_left(0, coalesce(np.vstack(segments)))

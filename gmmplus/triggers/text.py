@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Collection
 from pathlib import Path
 
@@ -43,24 +44,26 @@ def read_delimited(path: Path, landmarks: Collection[str]) -> pd.DataFrame:
         separator = separator if separator in header else r"\s+"
         names = re.split(separator.replace("|", r"\|"), header.strip("\n "))
         if keys & set(map(canonical, names)):
+            first_row = number + 1
             break
     else:
         raise InputError(f"{path}: no header line names a `{next(iter(landmarks))}`. Add one.")
     try:
-        table = pd.read_csv(
-            text,
-            sep=separator,
-            names=range(len(names)),
-            index_col=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            float_precision="round_trip",
-            low_memory=False,
-        )
+        # Pandas only warns when it cuts a long row short.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            table = pd.read_csv(
+                text,
+                sep=separator,
+                names=range(len(names)),
+                index_col=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                low_memory=False,
+            )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise InputError(f"{path}: a row has more fields than the header. Mend it.") from error
     table.columns = [name.strip("\"' ") for name in names]
-    table.index += number + 1
+    table.index += first_row
     table.attrs["decimal_comma"] = separator == ";"
     return table.dropna(how="all")
 
@@ -71,6 +74,7 @@ def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(values):
         return values.to_numpy(float if values.hasnans else None)
     words = values.astype("string").str.strip().str.replace("\N{MINUS SIGN}", "-").replace("", None)
+    words = words.str.lower().replace({"true": "1", "false": "0"})
     if table.attrs.get("decimal_comma"):
         words = words.str.replace(",", ".")
     wrong = pd.to_numeric(words, errors="coerce").isna() & words.notna()

@@ -1,0 +1,150 @@
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gmmplus
+from gmmplus.settings import Settings
+from gmmplus.tables import read_table, write_table
+from tests.samples import ADHOC, BACKGROUND, CHUNKS, DEMO, WNB
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_help_imports_nothing_heavy():
+    words = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-c",
+        "from gmmplus.cli import main; main()",
+        "--help",
+    ]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "sensitivity" in done.stdout
+    assert not imported & {"numpy", "pandas", "scipy", "sklearn", "uproot", "matplotlib", "bilby"}
+
+
+def test_the_demo(cli):
+    status, text = cli("demo", "here")
+    assert status == 0
+    assert "hrss50" in text
+    assert list(pd.read_csv("here/candidates.csv")["verdict"][:3]) == ["signal"] * 3
+    sensitivity = pd.read_csv("here/sensitivity.csv").dropna(subset="hrss50")
+    assert len(sensitivity) > 40
+    assert sensitivity.eval("hrss50_low <= hrss50 <= hrss50_high").all()
+    page = Path("here/report.html").read_text()
+    links = [part.split('"')[0] for part in page.split('href="')[1:]]
+    assert [Path("here", link).is_file() for link in links] == [True] * 3
+    assert len(list(Path("here/figures").glob("*.png"))) == 7
+    assert "Name a new folder" in cli("demo", ".")[1]
+
+
+def test_a_config_makes_flags_needless_and_names_stay_text(cli):
+    Path("known.txt").write_text("=<b>x</b> 1238400214\n")
+    Path("gmmplus.yaml").write_text(
+        f"periods: {{'<script>': {{background: '{BACKGROUND}'}}}}\nsignal: '{WNB}'\nrecipe: paper\n"
+        "signal_components: [2, 3]\nbackground_components: {first: 2, last: 4}\n"
+        "known_events: known.txt\n"
+    )
+    assert cli("train")[0] == 0
+    assert cli("score", BACKGROUND, "--output", "candidates.csv", "--output", "a.tex")[0] == 0
+    assert cli("report")[0] == 0
+    assert "'=<b>x</b>" in Path("candidates.csv").read_text()
+    assert r"=\textless{}b\textgreater{}x" in Path("a.tex").read_text()
+    page = Path("report.html").read_text()
+    assert "<script>" not in page
+    assert "<b>x" not in page
+    assert "grid of component counts" in page
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".h5", ".root"])
+@pytest.mark.parametrize("rows", [0, 45_000])
+def test_tables_keep_every_digit(model, tmp_path, suffix, rows):
+    table = gmmplus.score(CHUNKS[0], model).sample(rows, replace=True, random_state=0)
+    write_table(table, tmp_path / f"a{suffix}")
+    stored = read_table(tmp_path / f"a{suffix}")
+    assert list(stored) == list(table)
+    for name in ("gps_time", "far", "ifar_is_bound", "file", "entry"):
+        np.testing.assert_array_equal(stored[name], table[name])
+
+
+def test_a_simulations_candidates_have_their_injection_times(model):
+    table = gmmplus.score(WNB, model)
+    assert (table["gps_time"] - table["injection_time"]).abs().median() < 0.01
+
+
+def test_a_branch_can_rank_without_a_model(cli):
+    words = ["--rank-by", "rho[0]", "--cut", "netcc[0] > 0.7", "--background", CHUNKS[0]]
+    assert cli("sensitivity", ADHOC, *words, "--ifar", "1h", "--output", "s.parquet")[0] == 0
+    table = pd.read_parquet("s.parquet").set_index("waveform")
+    # cWB's own fit fails for these two.
+    assert table["hrss50"][["GA1d0", "GA2d5"]].between(5e-23, 1e-21).all()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["sensitivity", ADHOC, "--ifar", "100yr"], "reaches 12.5 d"),
+        (["sensitivity", ADHOC, "--ifar", "100"], "with a unit"),
+        (["sensitivity", BACKGROUND], "no injections"),
+        (["sensitivity", ADHOC, "--rank-by", "rho"], "It has rho[0]"),
+        (["score", "nowhere"], "no such file"),
+        (["score", BACKGROUND, "--output", "a.xlsx"], "unknown format"),
+        (["score", BACKGROUND, "--output", CHUNKS[0]], "is an input"),
+        (["score", BACKGROUND, "--output", ROOT / "LICENSE" / "a.csv"], "cannot be written"),
+    ],
+)
+def test_bad_requests_leave_nothing(cli, model_file, words, cause):
+    status, text = cli(*words, "--model", model_file)
+    assert status == 1
+    assert cause in text
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ("backgroud: x", "did you mean `background`"),
+        ("periods: {a: {cut: x}}", "another section"),
+        ("seed: 1\nseed: 2", "line 2: seed is set twice"),
+        ("cut: rho[0] >", "cannot be parsed"),
+        ("signal_components: 100000", "signal_components"),
+        (f"background: {WNB}\nsignal: {WNB}", "is a simulation"),
+        (f"background: {BACKGROUND}\nsignal: {BACKGROUND}", "is a background run"),
+        (f"background: {BACKGROUND}\nsignal: {WNB}\ncut: rho[0] > 999", "no trigger is left"),
+        ("", "no background"),
+    ],
+)
+def test_bad_configs_leave_nothing(cli, config, cause):
+    Path("gmmplus.yaml").write_text(config)
+    status, text = cli("train")
+    assert status == 1
+    assert cause in text
+    assert list(Path().iterdir()) == [Path("gmmplus.yaml")]
+
+
+def test_paths_in_a_config_are_relative_to_it():
+    settings = gmmplus.load_settings(ROOT / "configs/observing-run.yaml", known_events="mine.txt")
+    assert settings.by_period()["O3b-LH"].signal == (ROOT / "configs/O3b/LH/wnb/merge",)
+    assert settings.known_events == Path("mine.txt")
+
+
+def test_every_setting_is_documented():
+    manual = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []
+
+
+def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(DEMO, tmp_path / "demo"))
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/outputs.md").read_text(), re.S):
+        exec(block, names)
+    assert len(names["candidates"]) == 14
+    assert names["T"].shape == (2000,)

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+from sklearn import mixture
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from gmmplus import GaussianMixture, GMMClassifier
+from gmmplus.classifier.ensemble import _thin
+from gmmplus.features import evaluate, paper_features
+from gmmplus.mixture.contrast import contrast
+from gmmplus.mixture.density import Mixture
+from gmmplus.mixture.em import Sample
+from gmmplus.mixture.ladder import ladder
+from tests.samples import BACKGROUND, as_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+def blobs(n, seed=0, d=4, k=5):
+    rng = np.random.default_rng(seed)
+    which = rng.integers(k, size=n)
+    roots = rng.normal(size=(k, d, d)) / 2 + np.eye(d)
+    return 5 * rng.normal(size=(k, d))[which] + (roots[which] @ rng.normal(size=(n, d, 1)))[..., 0]
+
+
+def by_scipy(fitted, points):
+    terms = [
+        stats.multivariate_normal(mean, stats.Covariance.from_cholesky(root)).logpdf(points)
+        for mean, root in zip(fitted.means_, np.linalg.cholesky(fitted.covariances_), strict=True)
+    ]
+    return special.logsumexp(terms, axis=0, b=fitted.weights_[:, None])
+
+
+@pytest.fixture(scope="module")
+def triggers():
+    return evaluate(paper_features(2), as_table([BACKGROUND])).astype(float)
+
+
+AWKWARD = {
+    "real triggers": lambda x: x,
+    "a constant column": lambda x: np.c_[x, np.full(len(x), 7.0)],
+    "point masses": lambda x: np.c_[x, np.round(x[:, 5]), np.where(x[:, 0] > 2.5, 300, x[:, 1])],
+    "duplicate rows": lambda x: np.repeat(x[:150], 20, axis=0),
+    "far from the origin": lambda x: x + 1e5,
+}
+
+
+@pytest.mark.parametrize("change", AWKWARD.values(), ids=AWKWARD)
+def test_200_components_survive_and_agree_with_scipy(triggers, change):
+    points = change(triggers)
+    fitted = GaussianMixture(200, max_iter=12, random_state=0).fit(points)
+    near = points[::7]
+    np.testing.assert_allclose(
+        fitted.score_samples(near), by_scipy(fitted, near), atol=1e-3, rtol=0
+    )
+    far = near + np.geomspace(1, 1e25, len(near))[:, None]
+    np.testing.assert_allclose(fitted.score_samples(far), by_scipy(fitted, far), rtol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("narrow", [1, 1e-3])
+def test_em_steps_equal_scikit_learns(seed, narrow):
+    points = blobs(10_000, seed)
+    points[:2000] = 30 + narrow * points[:2000]
+    sample = Sample(points)
+    start = sample.start(6, np.random.default_rng(seed))
+    ours = sample.fit(start, max_iter=4, tol=0).mixture
+    theirs = mixture.GaussianMixture(
+        6,
+        max_iter=4,
+        tol=0,
+        weights_init=start.weights,
+        means_init=start.means,
+        precisions_init=np.linalg.inv(start.covariances),
+    ).fit(points)
+    np.testing.assert_allclose(ours.weights, theirs.weights_, atol=1e-4)
+    np.testing.assert_allclose(ours.log_density(points), theirs.score_samples(points), atol=0.02)
+
+
+def test_a_weight_is_a_repeat():
+    points, counts = blobs(2000), np.random.default_rng(1).integers(1, 5, 2000)
+    start = Sample(points).start(5, np.random.default_rng(0))
+    weighted = Sample(points, counts).fit(start, 5, 0).mixture
+    repeated = Sample(np.repeat(points, counts, axis=0)).fit(start, 5, 0).mixture
+    np.testing.assert_allclose(weighted.covariances, repeated.covariances, atol=1e-3)
+
+
+def test_the_fit_does_not_depend_on_the_cores(monkeypatch):
+    fits = []
+    for cores in "13":
+        monkeypatch.setenv("OMP_NUM_THREADS", cores)
+        fits.append(GaussianMixture(5, random_state=0).fit(blobs(20_000)).means_)
+    np.testing.assert_array_equal(*fits)
+
+
+def test_rungs_are_as_good_as_scikit_learns_fits(triggers):
+    training, held_out = triggers[::2], triggers[1::2]
+    for rung in ladder(Sample(training), [2, 5, 6], np.random.default_rng(0)):
+        theirs = mixture.GaussianMixture(len(rung), random_state=0).fit(training).score(held_out)
+        assert rung.log_density(held_out).mean() > theirs - 0.5
+
+
+def test_contrast_mends_a_poor_ratio():
+    rng = np.random.default_rng(0)
+    is_signal = np.arange(8000) < 4000
+    points = rng.normal(size=(8000, 2)) + np.where(is_signal, 1, -1)[:, None] * [1, 0]
+    pair = [Mixture(np.ones(1), np.array([[0.0, y]]), np.eye(2)[None]) for y in (0.5, -0.5)]
+    signal, noise = contrast(pair, points, is_signal, np.ones(8000), offset=0)
+    right = (signal.log_density(points) > noise.log_density(points)) == is_signal
+    assert right.mean() == pytest.approx(stats.norm.cdf(1), abs=0.015)
+
+
+def test_thinning_keeps_sums_and_every_important_row():
+    rng = np.random.default_rng(0)
+    importance = rng.random(500_000) ** 30
+    kept, weights = _thin(importance, rng)
+    assert len(kept) < 40_000
+    assert np.isin(np.flatnonzero(importance > 0.6), kept).all()
+    assert weights.sum() == pytest.approx(500_000, rel=0.05)
+
+
+def test_the_classifier_approaches_the_true_ratio():
+    rng = np.random.default_rng(0)
+    y = np.arange(6000) % 2
+    points = rng.normal(size=(6000, 3)) + y[:, None] * [2, 0, 0]
+    statistic = GMMClassifier(random_state=0).fit(points, y).decision_function(points)
+    assert stats.spearmanr(statistic, points[:, 0]).statistic > 0.97
+
+
+@parametrize_with_checks([GaussianMixture(), GMMClassifier(1, 1)])
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
