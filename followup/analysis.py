@@ -7,7 +7,8 @@ from followup.data import Data, load_data
 from followup.data.segment import choose_band
 from followup.evidence import Evidence, evidence
 from followup.fits import Fit, Score, Scores
-from followup.glitch import NOISE_BURST, SHAPES, TWINS, shape_fits
+from followup.glitch import NOISE_BURST, SHAPES, TWINS, WAVELET, shape_fits
+from followup.glitch.blips import blip_gain
 from followup.glitch.noise_burst import noise_burst_evidence, twin_evidence
 from followup.settings import Recipe, Settings
 from followup.verdict import DISTINCT_ABOVE, Verdict, best_signal, decide
@@ -76,7 +77,7 @@ def fit_arguments(settings: Settings, fit: Fit) -> dict[str, Any]:
         return shared
     asked_for = fit.model in settings.model_names and not fit.detector
     return shared | {
-        "priors": settings.priors.get(fit.model),
+        "priors": None if fit.detector and fit.model in SHAPES else settings.priors.get(fit.model),
         "error": settings.error if asked_for else max(settings.error, GLITCH_ERROR),
         "engine": settings.engine if asked_for or settings.engine == "marginalised" else "auto",
         "sampler_settings": settings.sampler_settings if fit.model not in SHAPES else {},
@@ -94,7 +95,10 @@ def run_fit(settings: Settings, data: Data, fit: Fit) -> tuple[Score, Evidence |
         value, error = noise_burst_evidence(network, **arguments)
         return Score(value, error, error < LARGEST_ERROR), None
     found = evidence(network, model_for(settings, fit.model), **arguments)
-    return Score(found.log_bayes_factor, found.log_bayes_factor_error, found.converged), found
+    value = found.log_bayes_factor
+    if fit.model == WAVELET and fit.detector:
+        value += blip_gain(found)
+    return Score(value, found.log_bayes_factor_error, found.converged), found
 
 
 def conclude(settings: Settings, data: Data, scores: Scores) -> Verdict:

@@ -1,6 +1,8 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import ks_2samp, multivariate_normal
@@ -9,8 +11,10 @@ from benchmarks.followup import transients
 from followup.analysis import analyse, prepare
 from followup.fits import Fit, Score
 from followup.glitch import TWINS, glitch_score, noise_burst, tiling
+from followup.glitch.blips import blip_gain
 from followup.glitch.sources import draw_sources
 from followup.settings import Settings
+from followup.waveforms import get_model
 
 TIME = 1.3e9
 
@@ -119,6 +123,18 @@ def test_the_glitch_evidence_averages_over_which_detectors_glitch():
 def test_a_wide_window_does_not_favour_a_signal():
     """Ten times the window costs every evidence a factor of ten: a pair of glitches' only once."""
     assert glitches(1e9, 1e9, 1, 0.1) / glitches(1e8, 1e8, 0.1, 1) == pytest.approx(10)
+
+
+def test_reweighting_to_the_blips_prior_averages_to_one_over_the_wavelets_prior():
+    """With no data the posterior is the prior, and no prior can change the evidence."""
+    priors = get_model("wavelet").prior(None, (20, 1000))
+    rng = np.random.default_rng(0)
+    draws = {name: priors[name].rescale(rng.random(200_000)) for name in ("hrss", "frequency", "Q")}
+    posterior = pd.DataFrame(draws).assign(network_optimal_snr=draws["hrss"] / 1e-23)
+    flat = SimpleNamespace(posterior=posterior, priors=priors)
+    assert blip_gain(flat) == pytest.approx(0, abs=0.02)
+    flat.posterior = posterior[posterior.frequency > 300]
+    assert blip_gain(flat) == pytest.approx(math.log(0.5))
 
 
 def test_a_white_noise_burst_is_a_signal():
