@@ -32,6 +32,8 @@ from followup.evidence.samplers import bilby_likelihood
 from followup.waveforms import Model, get_model, model_names
 
 BAND = (20, 448)
+# The cases beyond three sigma are measured again, more finely, which would expose a bias.
+FARTHEST = ["ccsn_gaussian_triplet 3 8", "damped_sine 3 60"]
 
 
 def _turn(model: Model) -> tuple[str, float]:
@@ -40,10 +42,10 @@ def _turn(model: Model) -> tuple[str, float]:
 
 
 def integrate(
-    network: InterferometerList, model: Model, prior: PriorDict, snr: float, error: float
+    network: InterferometerList, model: Model, prior: PriorDict, snr: float, error: float, seed: int
 ) -> tuple[float, float]:
     """ln B and its error. The grids are fine enough for `snr`."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     likelihood = bilby_likelihood(network, model)
     band = network[0].frequency_mask
     noise_scale = np.array([np.sqrt(d.power_spectral_density_array[band]) for d in network])
@@ -72,7 +74,8 @@ def integrate(
             point["geocent_time"] += delays[5]
             bilby = likelihood.log_likelihood_ratio(point | {model.amplitude: amplitudes[2]})
             ours = overlap[5, 3] * scale[2] - power[3] * scale[2] ** 2 / 2
-            assert np.isclose(ours, bilby, rtol=1e-3, atol=0.02), (ours, bilby)
+            rounding = 1e-4 * snr**2  # bilby's GPS times are good to 2e-7 s
+            assert np.isclose(ours, bilby, rtol=1e-3, atol=0.02 + rounding), (ours, bilby)
         best = np.clip(overlap / power, scale.min(), scale.max())
         bound = overlap * best - power * best**2 / 2
         times, angles = np.nonzero(bound >= bound.max() - 20)
@@ -81,7 +84,7 @@ def integrate(
 
     terms: list[float] = []
     reached = np.inf
-    while reached > error and len(terms) < 3000:
+    while reached > error and len(terms) < 14 / error**2:
         terms += [draw(check=index == 0) for index in range(300)]
         reached = np.sqrt(max(0, np.sum(softmax(terms) ** 2) - 1 / len(terms)))
     return float(logsumexp(terms) - np.log(len(terms))), float(reached)
@@ -112,7 +115,12 @@ def narrowed(
 
 
 def compare(
-    model: Model, detectors: Sequence[str], snr: float, seed: int, error: float = 0.07
+    model: Model,
+    detectors: Sequence[str],
+    snr: float,
+    seed: int,
+    error: float = 0.07,
+    repeat: int = 0,
 ) -> dict[str, Any]:
     """Noise alone keeps the default priors, and SNR 8 in two detectors keeps the whole sky."""
     network, priors, centre = noise(detectors, seed), {}, TRIGGER
@@ -129,9 +137,9 @@ def compare(
         time_window=window,
         priors=priors,
         error=error,
-        seed=seed,
+        seed=seed + repeat,
     )
-    ln_b, error = integrate(network, model, fast.priors, snr, error)
+    ln_b, error = integrate(network, model, fast.priors, snr, error, repeat)
     joint = np.hypot(error, fast.log_bayes_factor_error)
     return {
         "model": model.name,
@@ -151,11 +159,16 @@ def cases() -> Cases:
         options = tabulated(Path(folder))
         models = [get_model(name, **options.get(name, {})) for name in model_names()]
     grid = itertools.product([each for each in models if each.fast], (2, 3), (0, 8, 20, 60))
-    return {
+    first = {
         f"{model.name} {count} {snr}": partial(compare, model, DETECTORS[:count], snr, seed)
         for seed, (model, count, snr) in enumerate(grid)
+    }
+    return first | {
+        f"{case} finer": partial(first[case], error=0.025, repeat=1000) for case in FARTHEST
     }
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
-    return table.pivot(index="model", columns=["detectors", "snr"], values="sigmas").round(1)
+    """The differences in units of the joint error."""
+    table = table.assign(finer=table.case.str.endswith("finer"))
+    return table.pivot(index=["finer", "model"], columns=["detectors", "snr"], values="sigmas")

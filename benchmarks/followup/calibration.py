@@ -12,7 +12,7 @@ from followup.evidence import evidence
 from followup.waveforms import get_model
 
 INJECTIONS = 100
-# The default priors, but for amplitudes that give SNRs of about 5 to 50 and templates that fit 2 s.
+# The default priors, but for amplitudes that are mostly audible, and templates that fit in 2 s.
 PRIORS = {
     "cusp": {"amplitude": "LogUniform(2e-21, 2e-20)"},
     "sine_gaussian": {"hrss": "LogUniform(3e-23, 2e-22)", "frequency": "Uniform(40, 400)"},
@@ -56,6 +56,7 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
             "converged": runs.converged.sum(),
             "median_snr": runs.snr.median(),
             "greatest_snr": runs.snr.max(),
+            "in_90_percent": below.stack().between(0.05, 0.95).mean(),
             "combined_p": combine_pvalues(p_values).pvalue,
             "least_p": p_values.min(),
             "of": p_values.idxmin(),

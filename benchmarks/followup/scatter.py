@@ -38,10 +38,10 @@ SIMULATED = [
 ]
 REAL = [
     ("wavelet", "H1 blip", 6),
-    ("bbh", "GW150914", 4),
-    ("bbh", "GW170814", 4),
-    ("bbh", "GW231123", 4),
-    ("bbh", "GW151226", 4),
+    ("bbh", "GW150914", 3),
+    ("bbh", "GW170814", 3),
+    ("bbh", "GW231123", 3),
+    ("bbh", "GW151226", 3),
 ]
 
 Data = tuple[InterferometerList, float, float]  # with the trigger time and the window
