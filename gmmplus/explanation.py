@@ -21,7 +21,7 @@ class Explanation:
 def explain(candidates: pd.DataFrame, model: Model, neighbours: int = 5) -> list[Explanation]:
     """One explanation for each row of a table from `score` that has a T."""
     periods = {period.label: period for period in model.periods}
-    explanations = {}
+    explanations: dict[int, Explanation] = {}
     candidates = candidates.reset_index(drop=True)
     for label, rows in candidates.groupby("period", observed=True):
         period = periods.get(label)

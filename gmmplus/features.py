@@ -19,9 +19,13 @@ _QUIETER = f"min(1, {_LOUDEST} / ecor)"
 # Signals that a ranking tends to lose, the loud and the one-cycle, count for more in refinement.
 EMPHASIS = "sqrt(min(ecor, 5000)) / (Qveto[0] + 0.03)^0.25"
 
-# Too few glitches are this loud to fit, so the ensemble gives this feature a fixed slope. The
-# minimum keeps a glitch with a poor fit, or with one wild attribute, from earning it.
-LOUDNESS = "log(max(1, min(ecor, 24 * rho[0]^2) / 1000))"
+# Too few glitches are this loud to fit, so the ensemble gives this feature a fixed slope. Past
+# SNR 100 it rises faster, for coherent triggers only. One wild attribute cannot move the minimum.
+_ENERGY = "min(ecor, 24 * rho[0]^2)"
+LOUDNESS = (
+    f"log(min(9, max(1, {_ENERGY} / 1000)))"
+    f" + 3 * log(max(1, {_ENERGY} * min(1, abs(netcc[0]))^8 / 9000))"
+)
 
 
 def paper_features(detectors: int) -> list[str]:

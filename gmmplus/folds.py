@@ -34,11 +34,11 @@ class Split:
 
     def training(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
         """The background that each fold trains on, shape (folds, triggers): none of it held out."""
-        return self._trained_on(times, slide).all(axis=0)
+        return np.logical_and.reduce(self._trained_on(times, slide))
 
     def unseen(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
         """The triggers that each fold may score: it saw none of their detectors' times."""
-        return ~self._trained_on(times, slide).any(axis=0)
+        return ~np.logical_or.reduce(self._trained_on(times, slide))
 
     def _trained_on(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
         """Shape (detectors, folds, triggers)."""

@@ -66,7 +66,8 @@ class Period:
         points, fold = evaluate(self.features, triggers), self.fold_of(triggers)
         statistic = np.full(len(triggers), np.nan, np.float32)
         for k, classifier in enumerate(self.folds):
-            statistic[fold == k] = classifier(points[fold == k])
+            rows = np.flatnonzero(fold == k)
+            statistic[rows] = classifier(points if len(rows) == len(points) else points[rows])
         statistic[triggers["time[0]"].isin(self.spent_signals)] = np.nan
         return statistic
 

@@ -14,7 +14,7 @@ from gmmplus.threads import map_threads
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
-_CHUNK = 20_000
+_CHUNK = 5000
 _ARRAY_BRANCH = re.compile(r"\[(\d+)\]$")
 
 
@@ -82,10 +82,8 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
         csv.write_csv(rows.slice(first, _CHUNK), sink, csv.WriteOptions(include_header=not first))
         return sink.getvalue()
 
-    chunks = range(0, max(len(rows), 1), _CHUNK)
     with path.open("wb") as file:
-        for start in range(0, len(chunks), 16):  # a few at a time, to bound the memory
-            file.writelines(map_threads(formatted, chunks[start : start + 16]))
+        file.writelines(map_threads(formatted, range(0, max(len(rows), 1), _CHUNK)))
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:

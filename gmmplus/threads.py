@@ -1,7 +1,7 @@
 """Spread work that NumPy, zlib or Arrow does outside the interpreter over the cores."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -18,8 +18,10 @@ def cores() -> int:
     return min(usable or 1, 8)  # more threads only queue for the interpreter
 
 
-def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Like `map`: results come in order, each as soon as it is ready."""
     if len(items) < 2 or cores() < 2:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(function, items))
+        yield from map(function, items)
+    else:
+        with ThreadPoolExecutor(cores()) as pool:
+            yield from pool.map(function, items)

@@ -79,6 +79,8 @@ def test_tables_take_livetime_and_injections_from_companions(tmp_path):
         ("time,norm\n,2\n", "row 2: `time` is blank"),
         ("time,norm\n1300000001,2,5\n", "more fields"),
         ("time,norm,Norm\n1300000001,2,5\n", "two `Norm`"),
+        ("time,norm\n1300000001000,2\n", "in seconds"),
+        ("time,norm\n1300000001,\n1300000002,\n", "blank in every row"),
         ("a,b\n1,2\n", "no header"),
     ],
 )
@@ -172,7 +174,15 @@ def test_segment_lists(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["1238400010 1238400000", "1238400000", "10 20", "2019-04-04 01:02:03"]
+    "text",
+    [
+        "1238400010 1238400000",
+        "1238400000",
+        "10 20",
+        "#DIV/0!,1238400000",
+        "GW150914,n/a",
+        "2019-04-04 01:02:03",
+    ],
 )
 def test_a_bad_segment_is_refused(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)

@@ -235,3 +235,12 @@ def test_the_loudest_signals_stay_found(model):
     efficiency = pd.Series(passes, snr.index).groupby(pd.cut(snr, [0, 20, 60, 200, np.inf])).mean()
     assert efficiency.is_monotonic_increasing
     assert efficiency.iloc[-1] > 0.9
+
+
+def test_a_glitch_a_hundred_times_louder_does_not_top_the_list(model):
+    period = model.periods[0]
+    glitches = read([BACKGROUND], ATTRIBUTES).triggers.query("slide != 0 and `netcc[0]` < 0.7")
+    growth = dict.fromkeys(["ecor", "neted[1]", "snr[0]", "snr[1]"], 1e4)
+    growth |= {"penalty": 1e4**0.6, "rho[0]": 1e4**0.2}
+    loud = glitches.assign(**{name: glitches[name] * factor for name, factor in growth.items()})
+    assert (period.statistic(loud) > gmmplus.score(BACKGROUND, model)["T"].max()).mean() < 0.02

@@ -61,7 +61,7 @@ def fit_ensemble(
         for pair in zip(signals, backgrounds, strict=True)
     ]
 
-    signals, backgrounds = zip(*pairs, strict=True)
+    signals, backgrounds = map(list, zip(*pairs, strict=True))
     dearest = signal[emphasis >= np.quantile(emphasis, 0.9)]
     [dearest_fit] = _fit_each(dearest, np.array([2]), rng)
     mixtures = _with_tails(average(signals), average(backgrounds), dearest_fit)
@@ -71,7 +71,7 @@ def fit_ensemble(
 def with_loudness(classifier: Classifier, place: int) -> Classifier:
     """Add the feature along which T keeps rising, past the loudest trigger in training."""
     old = classifier.bounds
-    ends = zip((old.low, old.high, old.typical), (0, 10, 0), strict=True)
+    ends = zip((old.low, old.high, old.typical), (0, 30, 0), strict=True)
     # The log-ratio of two unit Gaussians is linear, and its slope is their distance.
     return Classifier(
         Bounds(*(np.insert(values, place, value) for values, value in ends)),

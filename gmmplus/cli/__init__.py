@@ -28,6 +28,7 @@ app.command()(report.report)
 def main() -> None:
     """Run a command. Bad input ends in a short message, not a traceback."""
     gc.set_threshold(200_000)  # importing pandas and uproot would set off hundreds of collections
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sys.argv[1:]
     del sys.argv[1:]  # bilby reads flags from here when it is imported
     for name in ("gmmplus", "followup"):

@@ -68,7 +68,7 @@ def map_blocks(function: Callable[[Iterator[slice]], Result], n: int) -> list[Re
         for start in range(0, n, _TASK)
     ]
     with _blas().limit(limits=1, user_api="blas"):
-        return map_threads(function, tasks)
+        return list(map_threads(function, tasks))
 
 
 _blas = cache(ThreadpoolController)

@@ -38,7 +38,7 @@ class Mixture:
 
         def evaluate(blocks: Iterator[slice]) -> None:
             for block in blocks:
-                terms = coefficients @ monomials((points[block] - origin).T, np.float64)
+                terms = coefficients @ monomials(points[block].T - origin[:, None], np.float64)
                 result[block] = exponentiate(terms, np.empty(terms.shape, np.float32))[1]
 
         map_blocks(evaluate, len(points))

@@ -1,5 +1,8 @@
 """The search's figures."""
 
+from itertools import combinations_with_replacement
+from textwrap import fill, shorten
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -35,12 +38,12 @@ def corner(period: Period) -> Figure:
     ]
     limits = np.quantile(np.vstack(classes), [0.001, 0.999], axis=0).T
     edges = [np.histogram_bin_edges(pair, 30) for pair in limits.astype(float)]
-    figure = Figure((11, 11))
+    figure = Figure((11, 9))
     # One set of axes, with each panel a unit square in it: a hundred axes take seconds to draw.
-    axes = figure.add_axes((0.03, 0.01, 0.96, 0.98), xlim=(0, d), ylim=(0, d))
+    axes = figure.add_axes((0.01, 0.01, 0.77, 0.98), xlim=(0, d), ylim=(0, d))
     axes.set_axis_off()
     across = np.linspace(0.05, 0.95, 30)
-    for i, j in zip(*np.tril_indices(d), strict=True):
+    for j, i in combinations_with_replacement(range(d), 2):
         x, y = j, d - 1 - i
         axes.plot(x + np.array([0, 1, 1, 0, 0]), y + np.array([0, 0, 1, 1, 0]), "0.8", lw=0.6)
         for points, colour in zip(classes, (NOISE, SIGNAL), strict=True):
@@ -54,10 +57,8 @@ def corner(period: Period) -> Figure:
             levels = np.unique(np.interp([0.1, 0.5], ordered.cumsum() / ordered.sum(), ordered))
             axes.contour(x + across, y + across, density, levels, colors=colour, linewidths=0.9)
     for i, (text, (low, high)) in enumerate(zip(period.features, limits, strict=True)):
-        label = f"{text}\n{low:.3g} to {high:.3g}"
-        side = {"x": i + 1.05} if i < d - 4 else {"x": i + 1, "ha": "right", "y": d - i + 0.25}
-        side = {"y": d - i - 0.5} | (side if d > 4 else {"x": i + 0.05, "y": d - i - 0.2})
-        axes.text(**side, s=label, size=8, va="center", bbox={"fc": "w", "ec": "none", "pad": 1})
+        label = f"{fill(text, 36)}\n{low:.3g} to {high:.3g}"
+        axes.text(i + 1.05, d - i - 0.5, label, size=8, va="center")
     lines = [Line2D([], [], color=colour) for colour in (NOISE, SIGNAL)]
     figure.legend(lines, ["background", "signals"], loc="upper right")
     return figure
@@ -116,7 +117,7 @@ def contributions(features: pd.DataFrame) -> Figure:
         (0.53, 0.55 / figure.get_figheight(), 0.45, 1 - 0.6 / figure.get_figheight())
     )
     shares = features["contribution"]
-    labels = [f"{row.feature} = {row.value:.3g}" for row in features.itertuples()]
+    labels = [f"{shorten(row.feature, 64)} = {row.value:.3g}" for row in features.itertuples()]
     axes.barh(range(len(shares)), shares, color=np.where(shares > 0, SIGNAL, NOISE).tolist())
     axes.set_yticks(range(len(shares)), labels, size=8)
     axes.invert_yaxis()
@@ -154,7 +155,7 @@ def hrss50(table: pd.DataFrame) -> Figure:
         axes.plot(x, best, "C0o", label=table["ranking"].iloc[0])
         # An interval that leaves the injected range has no end.
         ends = table[["hrss50_low", "hrss50_high"]].clip(best.min() / 3, best.max() * 3)
-        axes.vlines(x, *ends.to_numpy().T, "C0")
+        axes.vlines(x, ends["hrss50_low"], ends["hrss50_high"], "C0")
         if "baseline" in table:
             axes.plot(
                 x, table["baseline_hrss50"], "C1s", mfc="none", label=table["baseline"].iloc[0]

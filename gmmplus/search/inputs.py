@@ -139,7 +139,9 @@ def scored(period: Period, found: TriggerSet) -> TriggerSet:
 
 def calibrated_on(period: Period, found: TriggerSet, settings: Settings) -> Period:
     """The same mixtures, with the rates of another background."""
-    seconds, triggers = background_seconds(found, settings), scored(period, slid(found)).triggers
+    seconds = background_seconds(found, settings)
+    triggers = scored(period, found).triggers.filter(regex=r"^(T$|slide$|time\[)")
+    triggers = triggers[triggers["slide"] != ZERO_LAG]
     if triggers["T"].isna().any():
         raise InputError(
             f"{found.name}: the model was fitted on some of these slides, so they cannot "

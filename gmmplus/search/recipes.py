@@ -121,7 +121,7 @@ def cross_fit(data: TrainingSet, settings: Settings) -> Fitted:
         )
         for k in track(range(len(split)), "Fitting folds")
     ]
-    for place in np.flatnonzero(~fitted):
+    for place in np.flatnonzero(~fitted).tolist():
         classifiers = [ensemble.with_loudness(each, place) for each in classifiers]
     choices = {"signal_components": signal_counts, "background_components": counts}
     return Fitted(split, classifiers, data.seconds, np.ones(len(data.bursts), bool), choices)
@@ -161,8 +161,12 @@ def tune_grid(data: TrainingSet, settings: Settings) -> Fitted:
         *(len(classifier.signal), len(classifier.background), format_duration(ifar), rank),
     )
     split = folds.by_slide(data.edges, data.background.times, slides, (parts == 2)[None])
-    choices = {"signal_components": counts[0], "background_components": counts[1]}
-    choices |= {"grid": efficiency, "tuned_at": ifar}  # type: ignore[dict-item]
+    choices = {
+        "signal_components": counts[0],
+        "background_components": counts[1],
+        "grid": efficiency,
+        "tuned_at": ifar,
+    }
     spent = triggers["time[0]"].to_numpy()
     return Fitted(split, [classifier], kept, validates, choices, min(ifar, kept), spent)
 

@@ -12,6 +12,7 @@ from gmmplus.model import Model, Period
 from gmmplus.search import inputs
 from gmmplus.settings import Settings
 from gmmplus.significance import Background, p_value
+from gmmplus.threads import map_threads
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.production import LAGS_PER_SUPER_LAG, ZERO_LAG
 from gmmplus.triggers.segments import coalesce, covered, read_events, within
@@ -65,10 +66,11 @@ def score(
         log.info("No p-values: the time searched is unknown. Set `zero_lag_time`.")
     table.insert(5, "p_value", p_value(table["far"].to_numpy(), seconds, settings.trials_factor))
     table["searched_seconds"] = seconds
-    order = np.argsort(-table["T"].to_numpy(), kind="stable")
+    order = np.argsort(-table["T"].to_numpy())
     if len(parts) > 1:
         order = order[np.lexsort((table["far"].to_numpy()[order], codes.codes.to_numpy()[order]))]
-    return table.take(order).reset_index(drop=True)
+    columns = map_threads(lambda column: column.array[order], [table[name] for name in table])
+    return pd.DataFrame(dict(zip(table, columns, strict=True)), copy=False)
 
 
 def _calibrated(

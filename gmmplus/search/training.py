@@ -67,8 +67,8 @@ def _train_period(name: str, settings: Settings, vetoes: Vetoes) -> Period:
         evaluate(features, signal.triggers),
         seconds,
     )
-    undefined = sum((~np.isfinite(p)).sum(axis=0) for p in (data.glitches, data.bursts))
-    clipped = {text: int(n) for text, n in zip(features, undefined, strict=True) if n}  # type: ignore[arg-type]
+    undefined = (~np.isfinite(data.glitches)).sum(axis=0) + (~np.isfinite(data.bursts)).sum(axis=0)
+    clipped = {text: int(n) for text, n in zip(features, undefined, strict=True) if n}
     for text, count in clipped.items():
         log.info("  %s is undefined for %d triggers: clipped, not dropped", text, count)
     fitted = RECIPES[settings.recipe](data, settings)
@@ -106,8 +106,13 @@ def _train_period(name: str, settings: Settings, vetoes: Vetoes) -> Period:
         format_duration(fitted.seconds),
     )
     files = {str(s.path): s.path.stat().st_size for s in (*background.sources, *signal.sources)}
-    training = {"recipe": settings.recipe, "ifar": ifar, "efficiency": efficiency}
-    training |= {**fitted.choices, "clipped": clipped, "file_sizes": files}
+    training = fitted.choices | {
+        "recipe": settings.recipe,
+        "ifar": ifar,
+        "efficiency": efficiency,
+        "clipped": clipped,
+        "file_sizes": files,
+    }
     return replace(period, spent_signals=fitted.spent_signals, training=training)
 
 

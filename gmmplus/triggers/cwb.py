@@ -42,7 +42,7 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
         network = tuple(detectors or _detector_names(file, n))
         if len(network) != n:
             raise InputError(f"{path}: holds {n} detectors, not {len(network)}. Mend `detectors`.")
-        livetime, injections = _exposure(path, file, n, (branches["type"][:, 1] > 0).any())
+        livetime, injections = _exposure(path, file, n, bool(branches["type"][:, 1].any()))
 
     lacks = {"Qveto": f"{_PLUGIN}.", "Lveto": f"{_PLUGIN}, or drop it from `features`."}
     if "Qveto" in widths and (widths["Qveto"] != 4 or "Wveto" in widths):

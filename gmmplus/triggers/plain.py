@@ -11,6 +11,7 @@ from gmmplus.errors import InputError
 from gmmplus.triggers.paths import companion
 from gmmplus.triggers.production import (
     CUSTOMARY_ORDER,
+    LATEST_GPS,
     UNLABELLED,
     Columns,
     Production,
@@ -67,9 +68,13 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
     triggers = {"time[0]": table.numbers(*(f"time_{name}" for name in network[:1]), *TIME)}
     for i, name in enumerate(network[1:], 1):
         triggers[f"time[{i}]"] = table.numbers(f"time_{name}", f"time[{i}]")
+    if any((times > LATEST_GPS).any() for times in triggers.values()):
+        raise InputError(f"{path}: a time is past {LATEST_GPS:.0f}. Give GPS times in seconds.")
     for name in dict.fromkeys([*wanted, "rho[0]", "ecor", "penalty"]):
         if table.find(name) and not name.startswith("time["):
             triggers[name] = table.numbers(name, blank=True)
+            if len(table.frame) > 1 and np.isnan(triggers[name]).all():
+                raise InputError(f"{path}: `{name}` is blank in every row. Fill or remove it.")
     triggers |= _jobs(table, n)
     triggers["entry"] = np.arange(len(table.frame))
     triggers["vetoed"] = table.numbers("vetoed", default=0) != 0

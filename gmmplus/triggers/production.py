@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gmmplus.errors import InputError
 
 Columns = dict[str, np.ndarray]
 
 CUSTOMARY_ORDER = ("L1", "H1", "V1", "K1")
+LATEST_GPS = 2.2e9  # the year 2049: anything later is a time in some other unit
 ZERO_LAG = 0
 UNLABELLED = -1  # the slide of a table with no lags: background in training, candidates in scoring
 LAGS_PER_SUPER_LAG = 10**6
@@ -64,7 +66,7 @@ class Production:
             return
         if not (self.livetime["live"] >= 0).all():
             raise InputError(f"{self.source.path}: a livetime is negative or blank. Mend it.")
-        orphans = ~np.isin(_job_and_lag(self.triggers), _job_and_lag(self.livetime))
+        orphans = ~pd.Index(_job_and_lag(self.triggers)).isin(_job_and_lag(self.livetime))
         if orphans.any():
             raise InputError(
                 f"{self.source.path}: {orphans.sum()} triggers, the first in job "

@@ -7,9 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from gmmplus.errors import InputError
+from gmmplus.triggers.production import LATEST_GPS
 from gmmplus.triggers.text import read_text
 
 _NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!DIV/0|N/A|[A-Z]+[!?]).*")  # but not a spreadsheet's error
+_LIKE_A_TIME = re.compile(r"\d{6}|(\d{3}\D){3}|\d:\d\d:")  # so not a title
+_EARLIEST = 6e8
 
 
 def read_segments(paths: Sequence[Path]) -> np.ndarray:
@@ -30,8 +34,6 @@ def read_events(path: Path) -> dict[float, str]:
         if len(times) != 1:
             raise InputError(f"{where} has several GPS times. Keep one for each event.")
         events[times[0]] = words[0] if words else f"{times[0]:.2f}"
-    if not events:
-        raise InputError(f"{path}: lists no event. Write a name and a GPS time on each line.")
     return events
 
 
@@ -39,21 +41,25 @@ def _rows(path: Path) -> Iterator[tuple[str, list[float], list[str]]]:
     """Each line's place, GPS times and words. Titles and headers may stand above the first."""
     begun = False
     for number, whole in enumerate(read_text(path).splitlines(), 1):
-        line = whole.partition("#")[0].strip()
+        line = _COMMENT.sub("", whole).strip()
         where = f"{path}, line {number}: `{line[:60]}`"
         # A comma inside a number is a decimal point where something else separates the fields.
         if re.search(r"[;\t|]", line):
             line = re.sub(r"(?<=\d),(?=\d)", ".", line)
-        fields = re.findall(r"[^\s,;|\"']+", line)
-        words = [field for field in fields if not _NUMBER.fullmatch(field)]
-        times = [float(f) for f in fields if f not in words and 6e8 < float(f) < 4e9]
-        if re.search(r"\d{9},\d{1,8}\b", line) and len(fields) > len(times) + len(words):
+        fields = [f.strip(" \"'") for f in re.split(r"[,;|\t]", line)]
+        fields = [field for field in (fields if len(fields) > 1 else line.split()) if field]
+        words = ["".join(filter(str.isprintable, f)) for f in fields if not _NUMBER.fullmatch(f)]
+        numbers = [float(field) for field in fields if _NUMBER.fullmatch(field)]
+        times = [value for value in numbers if _EARLIEST < value < LATEST_GPS]
+        if re.search(r"\d{9},\d{1,8}\b", line) and len(numbers) > len(times):
             raise InputError(f"{where} may hold a decimal comma. Write GPS times with a point.")
         if times:
             begun = True
             yield where, times, words
-        elif fields and (begun or not words or re.search(r"\d{7}|(\d{3}\D){3}|\d:\d\d:", line)):
+        elif fields and (begun or not words or _LIKE_A_TIME.search(line)):
             raise InputError(f"{where} has no GPS time. Write it like 1238400213.97.")
+    if not begun:
+        raise InputError(f"{path}: lists no GPS time. Fill it in, or leave it out of the config.")
 
 
 def coalesce(segments: np.ndarray) -> np.ndarray:
