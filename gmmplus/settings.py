@@ -116,7 +116,7 @@ class Settings(PeriodSettings):
     signal_validation_share: Share = Field(0.2, description="Paper's recipe: signals to tune on.")
     seed: int = Field(0, ge=0, description="Seeds the fits and the bootstrap.")
     model: File = Field(
-        Path("model.npz"), validate_default=True, description="The file that `train` writes."
+        Path("model.npz"), description="What `train` writes; by default in the working folder."
     )
     known_events: File | None = Field(None, description="A list of names and GPS times to mark.")
     trials_factor: float = Field(1, ge=1, description="Multiplies the expected count in p-values.")

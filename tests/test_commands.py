@@ -133,7 +133,7 @@ def test_bad_configs_leave_nothing(cli, config, cause):
 def test_paths_in_a_config_are_relative_to_it():
     settings = gmmplus.load_settings(ROOT / "configs/observing-run.yaml", known_events="mine.txt")
     assert settings.by_period()["O3b-LH"].signal == (ROOT / "configs/O3b/LH/wnb/merge",)
-    assert settings.known_events == Path("mine.txt")
+    assert (settings.known_events, settings.model) == (Path("mine.txt"), Path("model.npz"))
 
 
 def test_every_setting_is_documented():

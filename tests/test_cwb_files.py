@@ -99,11 +99,12 @@ def test_a_merge_folder_gives_each_productions_flagged_uncut_file(tmp_path):
     assert names == ["wave_A.M2.V_hvetoLH.root", "wave_B.M1.root"]
 
 
-def test_an_empty_job_counts_as_livetime(tmp_path):
+def test_an_empty_job_counts_as_livetime(tmp_path, cli, model_file):
     empty = altered(tmp_path, lambda b: b.update({key: v[:0] for key, v in b.items()}))
     both = read([empty, CHUNKS[1]])
     assert both.background_seconds == 2 * 358_800
     assert len(both.triggers) == len(read([CHUNKS[1]]).triggers)
+    assert cli("score", empty, "--model", model_file) == (0, "0 candidates: candidates.csv\n")
 
 
 def test_veto_segments_drop_triggers_and_their_livetime():
