@@ -6,6 +6,7 @@ from typing import Any
 from followup.data import Data, load_data
 from followup.data.segment import choose_band
 from followup.evidence import Evidence, evidence
+from followup.evidence.samplers import check_engine
 from followup.fits import Fit, Score, Scores
 from followup.glitch import NOISE_BURST, SHAPES, TWINS, WAVELET, shape_fits
 from followup.glitch.blips import blip_gain
@@ -40,7 +41,8 @@ def analyse(settings: Settings, data: Data | None = None) -> Analysis:
 
 
 def check(recipe: Recipe) -> None:
-    """Raise any error in the models or their priors, before there is a candidate."""
+    """Raise any error in the engine, the models or their priors, before there is a candidate."""
+    check_engine(recipe.engine)
     band = choose_band(recipe, [], [])
     for name in recipe.model_names:
         model_for(recipe, name).prior(recipe.priors.get(name), band)
@@ -48,6 +50,7 @@ def check(recipe: Recipe) -> None:
 
 def prepare(settings: Settings) -> Data:
     """Load data that suit all the models."""
+    check_engine(settings.engine)  # before an earlier result is withdrawn
     return load_data(settings, [model_for(settings, name) for name in settings.model_names])
 
 

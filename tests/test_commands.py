@@ -148,3 +148,13 @@ def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
         exec(block, names)
     assert len(names["candidates"]) == 14
     assert names["T"].shape == (2000,)
+
+
+def test_a_mistyped_engine_leaves_an_earlier_follow_up_alone(cli):
+    Path("result.json").write_text("{}")
+    Path("f.yaml").write_text(
+        "detectors: [H1, L1]\ntrigger_time: 1300000000\ndata_source: gaussian\n"
+        "model_names: [cusp]\nengine: dinesty\n"
+    )
+    assert "no engine 'dinesty'" in cli("followup", "f.yaml", "--output", ".")[1]
+    assert Path("result.json").exists()

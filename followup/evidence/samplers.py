@@ -45,6 +45,15 @@ def bilby_likelihood(
     return GravitationalWaveTransient(interferometers, generator, **settings)
 
 
+def check_engine(name: str) -> None:
+    if name in ("auto", "marginalised"):
+        return
+    if name not in (known := bilby.core.sampler.get_implemented_samplers()):
+        raise FollowupError(
+            f"There is no engine {name!r}. Choose from auto, marginalised, {', '.join(known)}."
+        )
+
+
 def sample(
     interferometers: InterferometerList,
     model: Model,
@@ -54,10 +63,7 @@ def sample(
     settings: Mapping[str, Any],
 ) -> Estimate:
     """Run `sampler` with the arrival time marginalised; `settings` go to `bilby.run_sampler`."""
-    if sampler not in (known := bilby.core.sampler.get_implemented_samplers()):
-        raise FollowupError(
-            f"There is no engine {sampler!r}. Choose from auto, marginalised, {', '.join(known)}."
-        )
+    check_engine(sampler)
     sampled = copy.deepcopy(prior)  # bilby swaps the time for a jitter, in place
     likelihood = bilby_likelihood(interferometers, model, time_marginalization=True, priors=sampled)
     # bilby resumes any checkpoint with the same label, whatever the data and priors were.
