@@ -47,7 +47,7 @@ def test_the_90_per_cent_interval_covers_the_truth(shape, n, grid, record_proper
         curve = fit_curves([outcome], 1.0, seed, replicates=100)["w"]
         low, high = curve.interval(curve.hrss(0.5)[1:])
         hits.append(low <= truth <= high)
-    record_property("coverage", np.mean(hits))
+    record_property("coverage", sum(map(int, hits)) / len(hits))
     assert stats.binomtest(sum(hits), len(hits), 0.9).pvalue > 0.005
 
 

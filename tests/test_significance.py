@@ -78,7 +78,7 @@ def halves(shared, request):
 def test_rates_hold_on_chunks_left_out_of_training(halves, record_property):
     paths, unseen = halves
     worst = excess(gmmplus.train(gmmplus.load_settings(**paths)), unseen, 3 * 358_800)
-    record_property("excess", worst)
+    record_property("excess", float(worst))
     assert worst < 1
 
 
@@ -94,5 +94,5 @@ def test_a_model_that_memorises_its_glitches_fails(halves, record_property):
     changes = {"background_seconds": 0.8 * 3 * 358_800, "segments": np.array([[0, 2e9]])}
     model = replace(model, periods=[replace(period, background=learnt, **changes)])
     worst = excess(model, unseen, 3 * 358_800)
-    record_property("excess", worst)
+    record_property("excess", float(worst))
     assert worst > 1
