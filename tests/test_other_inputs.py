@@ -56,6 +56,9 @@ def test_any_search_can_train_on_its_own_columns(tmp_path):
     with pytest.raises(InputError, match="Set `livetime`"):
         gmmplus.train(gmmplus.load_settings(**settings))
     model = gmmplus.train(gmmplus.load_settings(**settings, livetime="3000d", zero_lag_time="1d"))
+    stated = gmmplus.load_settings(livetime="3000d")
+    with pytest.raises(InputError, match=r"new\.csv: has no livetime"):
+        gmmplus.score(tmp_path / "new.csv", model, stated, background=tmp_path / "new.csv")
     table = gmmplus.score(tmp_path / "new.csv", model)
     # One background trigger a day, so a tenth of noise comes less often than every ten days.
     assert (table["far"] < 1 / 864_000).mean() == pytest.approx(0.1, abs=0.02)

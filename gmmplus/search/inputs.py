@@ -139,6 +139,9 @@ def scored(period: Period, found: TriggerSet) -> TriggerSet:
 
 def calibrated_on(period: Period, found: TriggerSet, settings: Settings) -> Period:
     """The same mixtures, with the rates of another background."""
+    if found.livetime is None and "injection_time" not in found.triggers:
+        # The `livetime` setting is that of the training background, not of this one.
+        raise InputError(f"{found.name}: has no livetime. Add a `live_` companion table.")
     seconds = background_seconds(found, settings)
     triggers = scored(period, found).triggers.filter(regex=r"^(T$|slide$|time\[)")
     triggers = triggers[triggers["slide"] != ZERO_LAG]
