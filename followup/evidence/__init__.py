@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from bilby.core.prior import Uniform
 from bilby.gw.detector import Interferometer, InterferometerList
 
 from followup.errors import FollowupError
+from followup.evidence.bank import Bank, suits_bank
+from followup.evidence.bank_average import average
 from followup.evidence.marginalised import marginalise
 from followup.evidence.result import Evidence
 from followup.evidence.samplers import sample
-from followup.waveforms.model import Model, Priors
+from followup.waveforms.model import Band, Model, Priors, band_of
 
-__all__ = ["Evidence", "evidence"]
+__all__ = ["Evidence", "default_engine", "evidence"]
 
 
 def evidence(
@@ -29,34 +30,35 @@ def evidence(
     seed: int = 0,
     max_waveforms: int = 60_000,
     sampler_settings: Mapping[str, Any] | None = None,
+    bank: Bank | None = None,
 ) -> Evidence:
     """Weigh `model` against Gaussian noise, for an arrival within `time_window` s of the trigger.
 
     `priors` override the model's defaults. `engine` is `marginalised`, the name of one of bilby's
     samplers, or `auto` for the first where it suits the model and dynesty elsewhere. The
     marginalised engine refines until ln B has the standard `error`, and gives up after
-    `max_waveforms`. `sampler_settings` go to `bilby.run_sampler`.
+    `max_waveforms`. It tries a `bank` first, if given one. `sampler_settings` go to `bilby.run_sampler`.
     """
     began = time.process_time()
     network = _checked(interferometers, trigger_time, time_window)
-    band = (
-        min(each.minimum_frequency for each in network),
-        max(each.maximum_frequency for each in network),
-    )
-    prior = model.prior(priors, band)
-    prior["geocent_time"] = Uniform(
-        trigger_time - time_window, trigger_time + time_window, name="geocent_time"
-    )
+    prior = model.timed_prior(priors, band_of(network), trigger_time, time_window)
     if engine == "auto":
-        engine = "marginalised" if model.fast else "dynesty"
+        engine = default_engine(model, priors, band_of(network))
     if engine == "marginalised":
         rng = np.random.default_rng(seed)
-        estimate = marginalise(network, model, prior, error, max_waveforms, rng)
+        estimate = average(bank, network, model, prior, error, rng) if bank else None
+        if not (estimate and estimate.converged):
+            estimate = marginalise(network, model, prior, error, max_waveforms, rng)
     else:
         estimate = sample(network, model, prior, engine, seed, sampler_settings or {})
     estimate.statistics["cpu_seconds"] = time.process_time() - began
     noise = -sum(each.inner_product(each.frequency_domain_strain).real for each in network) / 2
     return Evidence(**vars(estimate), engine=engine, priors=prior, log_noise_evidence=float(noise))
+
+
+def default_engine(model: Model, priors: Priors | None, band: Band) -> str:
+    """What `auto` stands for. A precessing binary is fast once its sky and angles are fixed."""
+    return "marginalised" if model.fast or suits_bank(model, priors, band) else "dynesty"
 
 
 def _checked(

@@ -1,11 +1,11 @@
 """What a signal model is: a waveform, its default priors, and how it scales and turns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from bilby.core.prior import PriorDict
+from bilby.core.prior import PriorDict, Uniform
 from bilby.gw.detector import Interferometer
 
 from followup.errors import FollowupError
@@ -40,6 +40,14 @@ def span(mask: np.ndarray) -> slice:
     """From the first to the last frequency of a mask, across any notches."""
     bins = np.flatnonzero(mask)
     return slice(bins[0], bins[-1] + 1)
+
+
+def band_of(interferometers: Sequence[Interferometer]) -> Band:
+    """From the lowest frequency that any detector uses to the highest."""
+    return (
+        min(each.minimum_frequency for each in interferometers),
+        max(each.maximum_frequency for each in interferometers),
+    )
 
 
 def _brief(prior: PriorDict, band: Band) -> tuple[float, float]:
@@ -80,6 +88,16 @@ class Model:
             raise FollowupError(
                 f"The prior of {self.name}'s {self.amplitude} must cover positive values only."
             )
+        return prior
+
+    def timed_prior(
+        self, overrides: Priors | None, band: Band, trigger_time: float, time_window: float
+    ) -> PriorDict:
+        """The whole prior, with an arrival time uniform within `time_window` s of the trigger."""
+        prior = self.prior(overrides, band)
+        prior["geocent_time"] = Uniform(
+            trigger_time - time_window, trigger_time + time_window, name="geocent_time"
+        )
         return prior
 
     def extent(self, overrides: Priors | None, band: Band) -> tuple[float, float]:
