@@ -12,11 +12,12 @@ from gwpy.io.utils import file_path
 from gwpy.segments import Segment
 from gwpy.timeseries import TimeSeries
 
-from followup.data.text import read_lines
 from followup.errors import FollowupError
+from followup.text import read_lines
 
 STRAIN_SUFFIXES = {".gwf", ".hdf5", ".h5", ".hdf"}
 CACHE_SUFFIXES = {".lcf", ".cache", ".ffl", ".txt", ".lst"}
+MAX_CACHE_MEGABYTES = 200
 
 
 def read_files(
@@ -50,7 +51,7 @@ def _expand(source: Path) -> list[Path]:
 
 def _entries(listing: Path) -> Iterator[Path]:
     """The files of a LAL cache, a frame file list or a plain list, relative to it."""
-    for number, line in read_lines(listing):
+    for number, line in read_lines(listing, MAX_CACHE_MEGABYTES):
         try:
             name = line if Path(line).suffix.lower() in STRAIN_SUFFIXES else None
             if name is None or len(line.split()) == 5:

@@ -8,10 +8,11 @@ import bilby
 import numpy as np
 from scipy import ndimage, signal
 
-from followup.data.text import read_lines
 from followup.errors import FollowupError
+from followup.text import read_lines
 
 CURVES = Path(bilby.gw.detector.__file__).parent / "noise_curves"
+MAX_MEGABYTES = 200  # 512 s at 16 kHz, to every digit
 ROLL_OFF = 0.4  # seconds of taper at each end of a segment
 SMOOTHING = 4.0  # Hz over which an estimate is averaged, between its lines
 
@@ -73,7 +74,7 @@ def _locate(source: str) -> Path:
 def _columns(path: Path) -> np.ndarray:
     """Two columns of numbers, below any title and header."""
     rows: list[tuple[float, float]] = []
-    for number, line in read_lines(path):
+    for number, line in read_lines(path, MAX_MEGABYTES):
         text = line.partition("#")[0].replace('"', " ").replace("\N{MINUS SIGN}", "-")
         fields = re.findall(r"[^\s;|]+", text)
         if len(fields) == 2 and not any(x.startswith(",") or x.endswith(",") for x in fields):

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from gmmplus.progress import track
-from gmmplus.triggers import plain, pycwb
+from gmmplus.triggers import cwb, plain, pycwb
 from gmmplus.triggers.paths import find
-from gmmplus.triggers.production import Production
+from gmmplus.triggers.production import Production, require_rows
 from gmmplus.triggers.table import TriggerSet, combine
 
 __all__ = ["TriggerSet", "read", "read_networks"]
@@ -40,13 +40,12 @@ def read_productions(
     paths: Iterable[str | Path], attributes: Sequence[str], detectors: Sequence[str] | None
 ) -> list[Production]:
     """Each file on its own."""
-    return [_read_file(file, attributes, detectors) for file in track(find(paths), "Reading")]
-
-
-def _read_file(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> Production:
-    if path.suffix.lower() == ".root":
-        from gmmplus.triggers import cwb  # late: uproot is slow to import
-
-        return cwb.read(path, wanted, detectors)
-    reader = pycwb if pycwb.is_catalog(path) else plain
-    return reader.read(path, wanted, detectors)
+    productions, rows = [], 0
+    for path in track(find(paths), "Reading"):
+        reader = (
+            cwb if path.suffix.lower() == ".root" else pycwb if pycwb.is_catalog(path) else plain
+        )
+        productions.append(reader.read(path, attributes, detectors))
+        rows += len(productions[-1].triggers["run"])
+        require_rows(f"{path} and the files before it", rows)
+    return productions

@@ -1,59 +1,61 @@
 """cWB's ROOT files, per job or merged."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from types import EllipsisType
 
 import numpy as np
-import uproot
 
 from gmmplus.errors import InputError
 from gmmplus.threads import map_threads
+from gmmplus.triggers import root
 from gmmplus.triggers.paths import companion
 from gmmplus.triggers.production import (
     CUSTOMARY_ORDER,
+    MAX_ROWS,
     Columns,
     Production,
     Source,
+    require_rows,
     rho_definition,
     slide_number,
 )
 
 _PLUGIN = "Run cWB with its plugin CWB_Plugin_QLveto.C, which writes Qveto and Lveto"
-_VETO_FLAG = re.compile(r"veto_(cat2|cat3|hveto)_")  # the three that cWB's reports apply
+_VETO_FLAGS = ("veto_cat2_", "veto_cat3_", "veto_hveto_")  # the three that cWB's reports apply
 _ESSENTIAL = ("run", "time", "lag", "slag", "type", "factor")
 
 
 def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> Production:
     """A `wave_` file with its livetime or its injections."""
-    with _opened(path, "waveburst") as file:
-        tree = file["waveburst"]
-        widths = {branch.name: _width(branch) for branch in tree.branches}
-        if missing := [name for name in _ESSENTIAL if name not in widths]:
-            raise InputError(f"{path}: has no `{missing[0]}` branch. Use a file from cWB 6.")
-        n = widths["lag"] - 1
-        flags = [name for name in widths if _VETO_FLAG.match(name)]
-        named = {name.partition("[")[0] for name in wanted} | {"rho", "ecor", "penalty"}
-        # Never the whole tree: uproot cannot decode its sky maps.
-        names = [name for name in {*_ESSENTIAL, *flags, *named} if widths.get(name, -1) >= 0]
-        branches = _arrays(tree, names)
-        network = tuple(detectors or _detector_names(file, n))
-        if len(network) != n:
-            raise InputError(f"{path}: holds {n} detectors, not {len(network)}. Mend `detectors`.")
-        livetime, injections = _exposure(path, file, n, bool(branches["type"][:, 1].any()))
+    return root.read(path, lambda trees: _production(path, trees, wanted, detectors))
+
+
+def _production(
+    path: Path, trees: root.Trees, wanted: Sequence[str], detectors: Sequence[str] | None
+) -> Production:
+    tree = _checked(path, "waveburst", trees("waveburst"))
+    widths = dict(tree.widths)
+    if missing := [name for name in _ESSENTIAL if name not in widths]:
+        raise InputError(f"{path}: has no `{missing[0]}` branch. Use a file from cWB 6.")
+    n = widths["lag"] - 1
+    flags = [name for name in widths if name.startswith(_VETO_FLAGS)]
+    named = {name.partition("[")[0] for name in wanted} | {"rho", "ecor", "penalty"}
+    names = [name for name in {*_ESSENTIAL, *flags, *named} if widths.get(name, -1) >= 0]
+    branches = _arrays(tree, names)
+    network = tuple(detectors or _detector_names(tree, n))
+    if len(network) != n:
+        raise InputError(f"{path}: holds {n} detectors, not {len(network)}. Mend `detectors`.")
+    livetime, injections = _exposure(path, trees, n, bool(branches["type"][:, 1].any()))
 
     lacks = {"Qveto": f"{_PLUGIN}.", "Lveto": f"{_PLUGIN}, or drop it from `features`."}
     if "Qveto" in widths and (widths["Qveto"] != 4 or "Wveto" in widths):
         lacks["Qveto"] = f"Its Qveto has an older layout, with no quality factor. {_PLUGIN}."
         del widths["Qveto"]
     widths["time"] = n  # the rest are injection times
-    slots = {
-        f"{name}[{i}]" if width else name: (name, i if width else ...)
-        for name, width in widths.items()
-        for i in range(width or 1)  # none for a width of -1
-    }
+    attributes, slots = _slots(tuple(widths.items()))
     kept = dict.fromkeys([*(f"time[{i}]" for i in range(n)), *wanted, "rho[0]", "ecor", "penalty"])
     triggers = {name: branches[slots[name][0]][:, slots[name][1]] for name in kept if name in slots}
     vetoed = np.zeros(len(branches["run"]), bool)
@@ -70,80 +72,66 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
         triggers |= {"factor": branches["factor"], "injection_time": labelled}
     # XGBoost's prediction leaves its probability in rho[2].
     pruned = ".X_" in path.name or ("rho" in branches and bool((branches["rho"][:, 2:] > 0).any()))
-    source = Source(path, "cWB", network, frozenset(slots), rho_definition(triggers), lacks, pruned)
+    source = Source(path, "cWB", network, attributes, rho_definition(triggers), lacks, pruned)
     return Production(source, triggers, livetime, injections)
 
 
-@contextmanager
-def _opened(path: Path, tree: str) -> Iterator[Any]:
-    try:
-        # As a mapping, so that a colon in the name is not taken for a path inside the file.
-        with uproot.open({path: None}, handler=uproot.MemmapSource, array_cache=None) as file:
-            if file.file.fEND > path.stat().st_size:
-                raise EOFError
-            if tree not in file:
-                raise InputError(f"{path}: has no `{tree}` tree. Use a file as cWB wrote it.")
-            yield file
-    except InputError:
-        raise
-    except Exception as error:  # damage surfaces as any error of uproot's or of a decompressor's
-        raise InputError(
-            f"{path}: unreadable, truncated or not a ROOT file. Copy or merge it again."
-        ) from error
+def _checked(path: Path, name: str, tree: root.Tree | None) -> root.Tree:
+    if tree is None:
+        raise InputError(f"{path}: has no `{name}` tree. Use a file as cWB wrote it.")
+    require_rows(path, tree.entries)
+    return tree
 
 
-def _arrays(tree: Any, names: Sequence[str], **entries: int) -> Columns:
-    def read_branch(name: str) -> np.ndarray:
-        return tree[name].array(library="np", **entries)
+@lru_cache(maxsize=8)  # a run's thousands of files share one layout
+def _slots(
+    widths: tuple[tuple[str, int], ...],
+) -> tuple[frozenset[str], Mapping[str, tuple[str, int | EllipsisType]]]:
+    """The attributes, such as `rho[0]`, and the branch and column of each."""
+    slots = {
+        f"{name}[{i}]" if width else name: (name, i if width else ...)
+        for name, width in widths
+        for i in range(width or 1)  # none for a width of -1
+    }
+    return frozenset(slots), slots
 
+
+def _arrays(tree: root.Tree, names: Sequence[str], start: int = 0, stop: int = MAX_ROWS) -> Columns:
     # Threads pay only where decompression outweighs starting them.
-    spread = map_threads if tree.num_entries > 20_000 else map
-    return dict(zip(names, spread(read_branch, names), strict=True))
+    spread = map_threads if tree.entries > 20_000 else map
+    return dict(zip(names, spread(lambda name: tree.array(name, start, stop), names), strict=True))
 
 
-def _width(branch: Any) -> int:
-    """The length of a fixed array, 0 for a number and -1 for anything else."""
-    leaves = branch.member("fLeaves")
-    if branch.classname != "TBranch" or len(leaves) != 1 or leaves[0].classname == "TLeafC":
-        return -1
-    size = re.fullmatch(r"\w+(?:\[(\d+)\])?", leaves[0].member("fTitle"))
-    return int(size[1] or 0) if size else -1
-
-
-def _detector_names(file: Any, n: int) -> Sequence[str]:
-    """They are in no branch, only in objects in the tree's UserInfo that uproot cannot decode."""
-    record = file.key("waveburst").get_uncompressed_chunk_cursor()[0].raw_data.tobytes()
-    names = re.findall(rb"\x02([A-Z]\d)\x00", record.partition(b"UserInfo")[2])
+def _detector_names(tree: root.Tree, n: int) -> Sequence[str]:
+    """They are in no branch, only in objects of cWB's own class in the tree's UserInfo."""
+    names = re.findall(rb"\x02([A-Z]\d)\x00", tree.record.partition(b"UserInfo")[2])
     return [name.decode() for name in names] if len(names) == n else CUSTOMARY_ORDER[:n]
 
 
 def _exposure(
-    path: Path, file: Any, n: int, injected: bool
+    path: Path, trees: root.Trees, n: int, injected: bool
 ) -> tuple[Columns | None, Columns | None]:
     """Livetime or injections, never both: a simulation's `liveTime` is not background."""
+    if tree := trees("mdc"):
+        return None, _injections(path, tree)
+    if not injected and (tree := trees("liveTime")):
+        return _livetime(path, tree, n), None
     mdc, live = companion(path, "mdc"), companion(path, "live")
-    if "mdc" in file:
-        return None, _injections(file["mdc"])
-    if "liveTime" in file and not injected:
-        return _livetime(file["liveTime"], n), None
     if mdc.exists():
-        with _opened(mdc, "mdc") as other:
-            return None, _injections(other["mdc"])
+        return None, root.read(mdc, lambda other: _injections(mdc, other("mdc")))
     if live.exists() and not injected:
-        with _opened(live, "liveTime") as other:
-            return _livetime(other["liveTime"], n), None
+        return root.read(live, lambda other: _livetime(live, other("liveTime"), n)), None
     raise InputError(
         f"{path}: its companion {(mdc if injected else live).name} is missing. "
         "Put it in the same folder; cwb_merge writes it."
     )
 
 
-def _livetime(tree: Any, n: int) -> Columns:
-    parts = []
-    for first in range(0, max(tree.num_entries, 1), 10**6):  # an observing run has 10^7 wide rows
+def _livetime(path: Path, tree: root.Tree | None, n: int) -> Columns:
+    tree, parts = _checked(path, "liveTime", tree), []
+    for first in range(0, max(tree.entries, 1), 10**6):  # an observing run has 10^7 wide rows
         names = ("run", "live", "lag", "slag", "start", "stop")
-        rows = _arrays(tree, names, entry_start=first, entry_stop=first + 10**6)
-        run, live, lag, slag, start, stop = rows.values()
+        run, live, lag, slag, start, stop = _arrays(tree, names, first, first + 10**6).values()
         parts.append(
             {
                 "run": run,
@@ -157,9 +145,9 @@ def _livetime(tree: Any, n: int) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _injections(tree: Any) -> Columns:
+def _injections(path: Path, tree: root.Tree | None) -> Columns:
     names = ("run", "factor", "time", "name", "strain", "snr")
-    run, factor, time, name, strain, snr = _arrays(tree, names).values()
+    run, factor, time, name, strain, snr = _arrays(_checked(path, "mdc", tree), names).values()
     return {
         "run": run,
         "factor": factor,

@@ -16,6 +16,7 @@ LATEST_GPS = 2.2e9  # the year 2049: anything later is a time in some other unit
 ZERO_LAG = 0
 UNLABELLED = -1  # the slide of a table with no lags: background in training, candidates in scoring
 LAGS_PER_SUPER_LAG = 10**6
+MAX_ROWS = 10**8  # an observing run has 10^6 triggers, and 10^7 rows of livetime
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,14 @@ class Production:
                 f"{self.triggers['run'][orphans][0]}, have no livetime. "
                 "Use the livetime file of the same merge."
             )
+
+
+def require_rows(path: Path | str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(
+            f"{path}: {rows:,} rows are over the limit of {MAX_ROWS:,}. "
+            "Cut the weakest triggers, or use fewer slides."
+        )
 
 
 def _job_and_lag(rows: Columns) -> np.ndarray:

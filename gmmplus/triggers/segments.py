@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from followup.text import read_text
 from gmmplus.errors import InputError
 from gmmplus.triggers.production import LATEST_GPS
-from gmmplus.triggers.text import read_text
 
+MAX_MEGABYTES = 100  # some three million segments
 _NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?!DIV/0|N/A|[A-Z]+[!?]).*")  # but not a spreadsheet's error
 _LIKE_A_TIME = re.compile(r"\d{6}|(\d{3}\D){3}|\d:\d\d:")  # so not a title
@@ -40,7 +41,7 @@ def read_events(path: Path) -> dict[float, str]:
 def _rows(path: Path) -> Iterator[tuple[str, list[float], list[str]]]:
     """Each line's place, GPS times and words. Titles and headers may stand above the first."""
     begun = False
-    for number, whole in enumerate(read_text(path).splitlines(), 1):
+    for number, whole in enumerate(read_text(path, MAX_MEGABYTES, InputError).splitlines(), 1):
         line = _COMMENT.sub("", whole).strip()
         where = f"{path}, line {number}: `{line[:60]}`"
         # A comma inside a number is a decimal point where something else separates the fields.

@@ -9,21 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from followup.text import read_text
 from gmmplus.errors import InputError
 
+MAX_MEGABYTES = 2000
 _HEADER_WITHIN = 100  # lines
-
-
-def read_text(path: Path) -> str:
-    import charset_normalizer
-
-    try:
-        text = charset_normalizer.from_path(path).best()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from error
-    if text is None:
-        raise InputError(f"{path}: not a text file. Save it as CSV.")
-    return str(text)
 
 
 def canonical(name: object) -> str:
@@ -36,7 +26,7 @@ def read_delimited(path: Path, landmarks: Collection[str]) -> pd.DataFrame:
 
     Rows are labelled by their line numbers.
     """
-    text = io.StringIO(read_text(path), newline=None)
+    text = io.StringIO(read_text(path, MAX_MEGABYTES, InputError), newline=None)
     keys = {canonical(name) for name in landmarks}
     for number in range(1, _HEADER_WITHIN):
         header = text.readline().lstrip("# ")
