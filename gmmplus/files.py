@@ -1,28 +1,91 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and one run at a time."""
 
+import glob
+import json
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from gmmplus.errors import InputError
+
+SCRATCH = ".partial-"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Make a full disk or a closed folder a short error about `path`."""
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(
+            f"{path}: cannot be written ({cause}). Make room, or choose another output."
+        ) from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path to write to, which becomes `path` only if the block succeeds."""
-    scratch = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
-    try:
+    scratch = path.with_name(f"{SCRATCH}{secrets.token_hex(4)}-{path.name}")
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"{path}: cannot be written ({cause}). Choose another output.") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    """What an earlier step of a run wrote."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: is missing or damaged. Set the run up again.") from error
+
+
+@contextmanager
+def locked(lock: Path, output: Path) -> Iterator[None]:
+    """Hold a lock on `output`, or refuse at once. It goes with the process, however that ends."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as undo:
+        with writing(output):
+            for folder in reversed([each for each in lock.parents if not each.exists()]):
+                folder.mkdir(exist_ok=True)
+                undo.callback(_remove_if_empty, folder)
+            try:
+                undo.enter_context(FileLock(lock, blocking=False))
+            except Timeout:
+                raise InputError(
+                    f"{output}: another run is writing it. Let that end, or choose another output."
+                ) from None
+        undo.callback(lock.unlink, missing_ok=True)  # filelock sees when a lock was unlinked
+        yield
+
+
+@contextmanager
+def reserving(*paths: Path) -> Iterator[None]:
+    """Keep other runs from these files, and remove what a killed one left of them."""
+    with ExitStack() as locks:
+        for path in {path.resolve(): path for path in paths}.values():
+            locks.enter_context(locked(path.with_name(f".{path.name}.lock"), path))
+            for scratch in path.parent.glob(f"{SCRATCH}????????-{glob.escape(path.name)}"):
+                scratch.unlink()
+        yield
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:

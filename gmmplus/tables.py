@@ -1,7 +1,8 @@
 """Result tables on disk, in the format that their suffix names."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +27,16 @@ def check_output(path: Path) -> None:
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
     """CSV, Parquet, HDF5, ROOT or LaTeX."""
-    check_output(path := Path(path))
-    with replacing(path) as scratch:
-        _WRITERS.get(path.suffix.lower(), _write_latex)(table, scratch)
+    write_tables({Path(path): table})
+
+
+def write_tables(tables: Mapping[Path, pd.DataFrame]) -> None:
+    """Tables that belong together: none replaces an earlier one until all are written."""
+    with ExitStack() as files:
+        for path, table in tables.items():
+            check_output(path)
+            scratch = files.enter_context(replacing(path))
+            _WRITERS.get(path.suffix.lower(), _write_latex)(table, scratch)
 
 
 def curves_beside(sensitivity: Path) -> Path:

@@ -10,7 +10,8 @@ from gmmplus.jobs.local import run_jobs
 
 @pytest.mark.skipif(joblib.cpu_count() < 2, reason="one core runs jobs in this very process")
 def test_a_job_that_fails_or_dies_stops_no_other(tmp_path):
-    first, last = (Job(Path.touch, (tmp_path / name,)) for name in ("first", "last"))
-    errors = run_jobs([first, Job(int, ("x",)), Job(os._exit, (1,)), last], "Testing")
-    assert [type(error) for error in errors] == [type(None), ValueError, RuntimeError, type(None)]
+    first, last = (Job(tmp_path / name, name, Path.touch) for name in ("first", "last"))
+    failing, dying = Job(tmp_path, "fails", int), Job(tmp_path, "dies", lambda _: os._exit(1))
+    errors = run_jobs([first, failing, dying, last])
+    assert {job: type(errors[job]) for job in errors} == {failing: TypeError, dying: RuntimeError}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["first", "last"]

@@ -17,8 +17,9 @@ from followup.fits import Fit
 from followup.settings import Settings
 from gmmplus.cli.followup import followup
 from gmmplus.errors import InputError
-from gmmplus.followups import run, store
-from gmmplus.handover import HandoverSettings, follow_up_candidates
+from gmmplus.followups import candidates, run, store
+from gmmplus.handover import HandoverSettings
+from gmmplus.jobs.local import run_rounds
 
 STRAIN = Path(gmmplus.__file__).parent / "demo_data" / "strain"
 CUSP = 1238400213.972  # planted in the simulated strain, with SNR 20
@@ -53,10 +54,11 @@ def handed_over(tmp_path_factory):
         (CUSP, 0.5, "L1H1", CUSP, CUSP + 1),
     ]
     columns = ["gps_time", "ifar_years", "network", "time_L1", "time_H1"]
-    candidates = pd.DataFrame(rows, columns=columns, index=[7, 3, 3, 0])
-    table = follow_up_candidates(candidates, HandoverSettings(**RECIPE, ifar="1yr"), folder)
-    pd.testing.assert_frame_equal(table[columns], candidates)
-    return table, folder / NAME
+    ranked = pd.DataFrame(rows, columns=columns, index=[7, 3, 3, 0])
+    work = candidates.set_up(ranked, HandoverSettings(**RECIPE, ifar="1yr"), [folder / "a.csv"])
+    table = work.table(run_rounds(work))
+    pd.testing.assert_frame_equal(table[columns], ranked)
+    return table, folder / "followup" / NAME
 
 
 @pytest.fixture
@@ -87,7 +89,7 @@ def test_each_chosen_candidate_is_marked_and_none_stops_another(handed_over):
     assert table.verdict_model.tolist() == ["", "cusp", "", ""]
     assert table.followup_report.tolist() == ["", str(folder / "report.html"), "", ""]
     assert "no strain at GPS 1000000000" in table.verdict_note.iloc[0]
-    assert [path.name for path in folder.parent.iterdir()] == [NAME]
+    assert {path.name for path in folder.parent.iterdir()} == {NAME, "staged"}
 
 
 def test_the_result_its_bilby_file_and_its_page_agree(folder):
@@ -160,7 +162,7 @@ def test_bad_input_writes_nothing(tmp_path):
         run.follow_up(settings(priors={"cusp": {"mass": 3}}), tmp_path / "out")
     with pytest.raises(FollowupError, match="no model 'cups'"):
         recipe = HandoverSettings(**RECIPE | {"model_names": ["cups"]})
-        follow_up_candidates(pd.DataFrame(), recipe, tmp_path / "out")
+        candidates.set_up(pd.DataFrame(), recipe, [tmp_path / "a.csv"])
     assert list(tmp_path.iterdir()) == []
 
 

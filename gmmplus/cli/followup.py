@@ -5,22 +5,29 @@ from typing import Annotated
 
 import typer
 
+from gmmplus.cli import options
+
 
 def followup(
     config: Annotated[Path, typer.Argument(help="A YAML file of follow-up settings.")],
     output: Annotated[
         Path | None, typer.Option(help="The folder for the results.", show_default="CONFIG-results")
     ] = None,
+    scheduler: options.Scheduler = "local",
+    cluster: options.Cluster = None,
 ) -> None:
     """Compare signal models, glitches and noise for one candidate."""
     from followup.settings import Settings
     from gmmplus.config import read_yaml, validate
+    from gmmplus.jobs.cluster import load_cluster
+    from gmmplus.jobs.folders import claim
 
     settings = validate(Settings, read_yaml(config), config)
-
-    from gmmplus.followups.run import follow_up  # slow, so only once the config is known to be good
-    from gmmplus.report.followup import summary
-
+    pool = load_cluster(scheduler, cluster)
     folder = output or Path(f"{config.stem}-results")
-    typer.echo(summary(follow_up(settings, folder)))
-    typer.echo(f"Report: {folder / 'report.html'}")
+    with claim(folder, "follow-up"):
+        from gmmplus.followups import run, staging  # slow, so only once nothing is left to refuse
+        from gmmplus.jobs.schedulers import carry_out
+
+        work = run.set_up(settings, folder)
+        typer.echo(carry_out(work, pool, staging.lal_files(settings.model_options)))

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -17,4 +17,10 @@ Livetime = Annotated[
 Seed = Annotated[int | None, Option(help="The same seed gives the same result.", show_default="0")]
 Outputs = Annotated[
     list[Path] | None, Option(help="A .csv, .parquet, .h5, .root or .tex file. Repeat for more.")
+]
+Scheduler = Annotated[
+    Literal["local", "condor"], Option(help="Run here, or write a DAG for `gmmplus submit`.")
+]
+Cluster = Annotated[
+    Path | None, Option(help="What each job asks of the pool.", show_default="cluster.yaml")
 ]

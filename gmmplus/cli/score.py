@@ -24,13 +24,18 @@ def score(
         Path | None, typer.Option(help="Follow up the best candidates with this config.")
     ] = None,
     config: options.Config = None,
+    scheduler: options.Scheduler = "local",
+    cluster: options.Cluster = None,
 ) -> None:
     """Rank candidates by false-alarm rate, and write them to candidates.csv or --output."""
     import gmmplus
     from gmmplus.config import read_yaml, validate
-    from gmmplus.files import refuse_overwriting
-    from gmmplus.handover import HandoverSettings, follow_up_candidates
-    from gmmplus.report import summaries
+    from gmmplus.errors import InputError
+    from gmmplus.files import refuse_overwriting, reserving
+    from gmmplus.handover import FOLDER, HandoverSettings
+    from gmmplus.jobs.cluster import load_cluster
+    from gmmplus.jobs.folders import claim, hold
+    from gmmplus.report.candidates import write_candidates
     from gmmplus.tables import check_output
     from gmmplus.triggers.paths import find
 
@@ -38,6 +43,8 @@ def score(
     handover = settings.followup
     if followup:
         handover = validate(HandoverSettings, read_yaml(followup), followup)
+    if (pool := load_cluster(scheduler, cluster)) and not handover:
+        raise InputError("Only follow-ups go to a cluster. Add --followup, or drop --scheduler.")
     outputs = output or [Path("candidates.csv")]
     for path in outputs:
         check_output(path)
@@ -46,13 +53,16 @@ def score(
         outputs, [*files, *(background or []), *filter(None, [settings.known_events])]
     )
 
-    trained = gmmplus.Model.load(settings.model)
-    table = gmmplus.score(
-        files, trained, settings, all_lags=all_lags, slide=slide, background=background or ()
-    )
-    if handover:
-        table = follow_up_candidates(table, handover, outputs[0].parent / "followup")
-    for path in outputs:
-        gmmplus.write_table(summaries.candidates(table) if path.suffix == ".tex" else table, path)
-    summaries.show(summaries.candidates(table.groupby("analysis", observed=True).head(15)))
-    typer.echo(f"{len(table)} candidates: {', '.join(map(str, outputs))}")
+    with reserving(*outputs):
+        trained = gmmplus.Model.load(settings.model)
+        table = gmmplus.score(
+            files, trained, settings, all_lags=all_lags, slide=slide, background=background or ()
+        )
+        if not handover:
+            return typer.echo(write_candidates(table, outputs))
+        with hold(outputs[0].parent), claim(outputs[0].parent / FOLDER, "set of follow-ups"):
+            from gmmplus.followups import candidates, staging
+            from gmmplus.jobs.schedulers import carry_out
+
+            work = candidates.set_up(table, handover, outputs)
+            typer.echo(carry_out(work, pool, staging.lal_files(handover.model_options)))

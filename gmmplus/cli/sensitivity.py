@@ -29,9 +29,9 @@ def sensitivity(
 ) -> None:
     """Measure hrss10, hrss50 and hrss90, and write them to sensitivity.csv or --output."""
     import gmmplus
-    from gmmplus.files import refuse_overwriting
+    from gmmplus.files import refuse_overwriting, reserving
     from gmmplus.report import summaries
-    from gmmplus.tables import check_output, curves_beside
+    from gmmplus.tables import check_output, curves_beside, write_tables
 
     settings = gmmplus.load_settings(
         config,
@@ -50,12 +50,11 @@ def sensitivity(
     # A branch needs only a background; a model would bring its own cut.
     needless = rank_by and settings.background and not (model or settings.periods)
     trained = None if needless else gmmplus.Model.load(settings.model)
-    result = gmmplus.measure_sensitivity(
-        paths or (), trained, settings, rank_by=rank_by, compare=compare
-    )
-    brief = summaries.sensitivity(result.table)
-    gmmplus.write_table(result.curves, curves_beside(outputs[0]))
-    for path in outputs:
-        gmmplus.write_table(brief if path.suffix == ".tex" else result.table, path)
-    summaries.show(brief)
-    typer.echo(f"Sensitivity: {', '.join(map(str, outputs))}")
+    with reserving(*outputs, curves := curves_beside(outputs[0])):
+        result = gmmplus.measure_sensitivity(
+            paths or (), trained, settings, rank_by=rank_by, compare=compare
+        )
+        brief = summaries.sensitivity(result.table)
+        tables = {path: brief if path.suffix == ".tex" else result.table for path in outputs}
+        write_tables({curves: result.curves} | tables)
+    typer.echo(f"{summaries.as_text(brief)}Sensitivity: {', '.join(map(str, outputs))}")

@@ -1,80 +1,115 @@
-"""Follow up any number of candidates at once, computing only what is not already on disk."""
+"""One candidate's follow-up as jobs, which compute only what is not already on disk."""
 
 import logging
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from followup import analysis
 from followup.data import Data
-from followup.fits import Fit, Score, Scores
+from followup.fits import Fit, Score
 from followup.settings import Settings
-from gmmplus.errors import InputError
-from gmmplus.followups import result, store
-from gmmplus.jobs import Job
-from gmmplus.jobs.local import run_jobs
-from gmmplus.report.followup import write_report
+from gmmplus.config import validate
+from gmmplus.files import read_json, write_text
+from gmmplus.followups import result, staging, store
+from gmmplus.jobs import Job, runnable
+from gmmplus.jobs.folders import claim
+from gmmplus.jobs.local import run_rounds
+from gmmplus.report.followup import summary, write_report
 
 logging.getLogger("bilby").setLevel(logging.WARNING)  # here, since workers import this module too
 
-Outcome = dict[str, Any] | Exception  # the contents of result.json, or why there is none
+SETTINGS, DATA = "staged/settings.json", "staged/data.npz"
 
 
 def follow_up(settings: Settings, folder: Path) -> dict[str, Any]:
     """Follow up one candidate, and return what `folder / "result.json"` then holds."""
-    outcome = follow_up_all({folder: settings})[folder]
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+    with claim(folder, "follow-up"):
+        work = set_up(settings, folder)
+        return work.outcome(run_rounds(work))
 
 
-def follow_up_all(candidates: Mapping[Path, Settings]) -> dict[Path, Outcome]:
-    """Follow up each candidate in its own folder, on all cores. A failure stops no other."""
-    plans = {folder: _plan(folder, settings) for folder, settings in candidates.items()}
-    outcomes: dict[Path, Outcome] = {}
-    while len(outcomes) < len(plans):
-        jobs = []
-        for folder in [folder for folder in plans if folder not in outcomes]:
-            try:
-                jobs += [(folder, job) for job in next(plans[folder])]
-            except StopIteration as finished:
-                outcomes[folder] = finished.value
-            except Exception as error:
-                outcomes[folder] = error
-        errors = run_jobs([job for _, job in jobs], "Following up")
-        outcomes |= {place: error for (place, _), error in zip(jobs, errors, strict=True) if error}
-    return {folder: outcomes[folder] for folder in candidates}
-
-
-def _plan(folder: Path, settings: Settings) -> Generator[list[Job], None, dict[str, Any]]:
-    """Yield each round of jobs that is still needed, and then return the result."""
+def set_up(settings: Settings, folder: Path) -> "FollowUp":
+    """Read the strain, the PSDs and the models' files, and stage them in `folder`."""
     data = analysis.prepare(settings)
-    scores: dict[Fit, Score] = {}
-    while fits := analysis.next_fits(settings, scores):
-        keys = {fit: store.fit_key(settings, data, fit) for fit in fits}
-        missing = [fit for fit in fits if not store.load_score(folder, fit, keys[fit])]
-        if missing:
-            store.make_room(folder)
-            missing.sort(key=lambda fit: "bbh" not in fit.model)  # the slowest first
-            yield [Job(_fit, (folder, settings, data, fit, keys[fit])) for fit in missing]
-        for fit in fits:
-            if (score := store.load_score(folder, fit, keys[fit])) is None:
-                raise InputError(f"{folder}: another run is writing here. Choose another output.")
-            scores[fit] = score
-    found = result.describe(folder, settings, data, scores)
-    if found != result.read_result(folder) or not (folder / "report.html").exists():
-        store.make_room(folder)
-        yield [Job(_finish, (folder, settings, data, scores, found))]
-    return found
+    (folder / SETTINGS).unlink(missing_ok=True)  # it goes last, and vouches for the rest
+    staging.save_data(folder / DATA, data)
+    staging.stage_files(folder, settings.model_options)
+    write_text(folder / SETTINGS, settings.model_dump_json(indent=2))
+    return FollowUp(folder)
 
 
-def _fit(folder: Path, settings: Settings, data: Data, fit: Fit, key: str) -> None:
+@runnable
+class FollowUp:
+    """Rounds of fits until the analysis asks for no more, and then the report."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.given, self.settings, self.data = _staged(folder)
+        self.inputs = [SETTINGS, DATA, *staging.file_names(self.given.model_options)]
+        self.key = cache(lambda fit: store.fit_key(self.settings, self.data, fit))
+        self.found: dict[str, Any] = {}
+
+    def missing(self) -> list[Job]:
+        if self.found:  # by an earlier round, so only the report can be missing
+            return self._report_jobs()
+        self.scores: dict[Fit, Score] = {}
+        while fits := analysis.next_fits(self.settings, self.scores):
+            saved = {fit: store.load_score(self.folder, fit, self.key(fit)) for fit in fits}
+            if wanted := [fit for fit in fits if not saved[fit]]:
+                store.withdraw(self.folder)
+                wanted.sort(key=lambda fit: "bbh" not in fit.model)  # the slowest first
+                return [self._fit_job(fit) for fit in wanted]
+            self.scores |= {fit: score for fit, score in saved.items() if score}
+        self.found = result.describe(self.folder, self.settings, self.data, self.scores)
+        self.found["settings"] = self.given.model_dump(mode="json")
+        return self._report_jobs()
+
+    def outcome(self, errors: Mapping[Job, Exception]) -> dict[str, Any]:
+        """What `result.json` holds, once nothing more can run; or else the first error."""
+        for job, error in errors.items():
+            if job.folder == self.folder:
+                raise error
+        return self.found
+
+    def finish(self, errors: Mapping[Job, Exception]) -> str:
+        return f"{summary(self.outcome(errors))}\nReport: {self.folder / 'report.html'}"
+
+    def _fit_job(self, fit: Fit) -> Job:
+        arguments = {"model": fit.model, "detector": fit.detector, "key": self.key(fit)}
+        return Job(self.folder, fit.label, _fit, arguments, self.inputs, store.fit_files(fit))
+
+    def _report_jobs(self) -> list[Job]:
+        outputs = ["data.h5", "result.json", "report.html"]
+        whole = all((self.folder / name).exists() for name in outputs)
+        if whole and self.found == result.read_result(self.folder):
+            return []
+        store.withdraw(self.folder)
+        scores = [[vars(fit), vars(score)] for fit, score in self.scores.items()]
+        inputs = [*self.inputs, *(store.fit_files(fit)[-1] for fit in self.scores)]
+        arguments = {"scores": scores, "found": self.found}
+        return [Job(self.folder, "report", _report, arguments, inputs, outputs)]
+
+
+def _staged(folder: Path) -> tuple[Settings, Settings, Data]:
+    """The settings as given; the same with the copies of their files; and the data."""
+    given = validate(Settings, read_json(folder / SETTINGS), folder / SETTINGS)
+    options = staging.with_staged_files(folder, given.model_options)
+    settings = given.model_copy(update={"model_options": options})
+    return given, settings, staging.load_data(folder / DATA)
+
+
+@runnable
+def _fit(folder: Path, model: str, detector: str | None, key: str) -> None:
+    _, settings, data = _staged(folder)
+    fit = Fit(model, detector)
     store.save_fit(folder, fit, key, *analysis.run_fit(settings, data, fit))
 
 
-def _finish(
-    folder: Path, settings: Settings, data: Data, scores: Scores, found: dict[str, Any]
-) -> None:
-    result.write_series(folder, settings, data, scores)
+@runnable
+def _report(folder: Path, scores: list[list[dict[str, Any]]], found: dict[str, Any]) -> None:
+    _, settings, data = _staged(folder)
+    result.write_series(folder, settings, data, {Fit(**a): Score(**b) for a, b in scores})
     result.write_result(folder, found)
     write_report(folder)

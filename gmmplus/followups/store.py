@@ -38,7 +38,8 @@ def fit_key(settings: Settings, data: Data, fit: Fit) -> str:
         prior = model.prior(settings.priors.get(fit.model), data.band)
         point = {name: float(prior[name].rescale(0.4)) for name in prior}
         arrays.append(model.polarisations(first.frequency_array[first.frequency_mask], point))
-        inputs += [dict(model.priors), dict(model.options)]
+        options = {key: value for key, value in model.options.items() if not key.endswith("file")}
+        inputs += [dict(model.priors), options]
     return joblib.hash((json.dumps(inputs, sort_keys=True, default=str), arrays))
 
 
@@ -50,14 +51,14 @@ def bilby_path(folder: Path, label: str) -> Path:
     return folder / f"{label}_result.json"
 
 
-def make_room(folder: Path) -> None:
-    """Withdraw any earlier verdict, which must not outlive the files that it rests on.
+def fit_files(fit: Fit) -> list[str]:
+    """What `save_fit` may write, named from the folder and in its order."""
+    return [str(path(Path(), fit.label)) for path in (bilby_path, fit_path)]
 
-    This also finds out, before any long work, whether the folder can be written.
-    """
-    with replacing(folder / ".probe") as scratch:
-        scratch.touch()
-    for name in (".probe", "report.html", "result.json"):
+
+def withdraw(folder: Path) -> None:
+    """Remove any earlier verdict, which must not outlive the files that it rests on."""
+    for name in ("report.html", "result.json"):
         (folder / name).unlink(missing_ok=True)
 
 

@@ -1,44 +1,66 @@
 """Run jobs on all of this machine's cores."""
 
+import os
+import threading
+import time
 import traceback
 from collections.abc import Iterator, Sequence
 
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from gmmplus.jobs import Job
+from gmmplus.jobs import Job, Work, next_round
 from gmmplus.progress import track
 
 
-def run_jobs(jobs: Sequence[Job], description: str) -> list[Exception | None]:
-    """Each job's error, or None. A job that fails, or kills its process, stops no other."""
-    if not jobs:
-        return []
-    errors: dict[int, Exception | None] = {}
+def run_rounds(work: Work) -> dict[Job, Exception]:
+    """Run all that is missing, and give the error of each job that still is."""
+    tried: set[Job] = set()
+    jobs, errors = next_round(work, tried, {})
+    while jobs:
+        tried.update(jobs)
+        jobs, errors = next_round(work, tried, errors | run_jobs(jobs))
+    return errors
+
+
+def run_jobs(jobs: Sequence[Job]) -> dict[Job, Exception]:
+    """The errors of those that fail. A job that fails, or kills its process, stops no other."""
+    outcomes: dict[Job, Exception | None] = {}
     try:
-        outcomes = _outcomes(dict(enumerate(jobs)))
-        errors.update(
-            outcome for _, outcome in zip(track(jobs, description), outcomes, strict=True)
-        )
+        bar = track(jobs, f"Running {len(jobs)} jobs")
+        outcomes.update(outcome for _, outcome in zip(bar, _outcomes(jobs), strict=True))
     except TerminatedWorkerError:  # which does not say whose worker it was
-        for index in sorted(set(range(len(jobs))) - set(errors)):
+        for job in [job for job in jobs if job not in outcomes]:
             try:
-                errors.update(_outcomes({index: jobs[index]}))
+                outcomes.update(_outcomes([job]))
             except TerminatedWorkerError:
-                errors[index] = RuntimeError("its process was killed, perhaps for want of memory")
-    return [errors[index] for index in range(len(jobs))]
+                outcomes[job] = RuntimeError("its process was killed, perhaps for want of memory")
+    return {job: error for job, error in outcomes.items() if error}
 
 
-def _outcomes(jobs: dict[int, Job]) -> Iterator[tuple[int, Exception | None]]:
-    with joblib.parallel_config("loky", inner_max_num_threads=1):
+def _outcomes(jobs: Sequence[Job]) -> Iterator[tuple[Job, Exception | None]]:
+    with joblib.parallel_config(
+        "loky", inner_max_num_threads=1, initializer=_die_with, initargs=(os.getpid(),)
+    ):
         pool = joblib.Parallel(-1, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        return pool(joblib.delayed(_attempt)(index, job) for index, job in jobs.items())
+        return pool(map(joblib.delayed(_attempt), jobs))
 
 
-def _attempt(index: int, job: Job) -> tuple[int, Exception | None]:
+def _attempt(job: Job) -> tuple[Job, Exception | None]:
     try:
-        job.function(*job.arguments)
+        job.function(job.folder, **job.arguments)
     except Exception as error:
         error.add_note(traceback.format_exc())  # the traceback itself stays in this process
-        return index, error
-    return index, None
+        return job, error
+    return job, None
+
+
+def _die_with(parent: int) -> None:
+    """A killed run's lock is gone, so its workers must not go on writing to its folder."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -68,9 +68,10 @@ def contents(facts: dict[str, Any]) -> str:
     return "\n".join(f"{name:14}{value}" for name, value in lines.items() if value)
 
 
-def show(brief: pd.DataFrame) -> None:
-    if not brief.empty:
-        print(brief.astype(object).map(format_cell).to_string(index=False))
+def as_text(brief: pd.DataFrame) -> str:
+    return (
+        "" if brief.empty else brief.astype(object).map(format_cell).to_string(index=False) + "\n"
+    )
 
 
 def _durations(years: pd.Series) -> np.ndarray:

@@ -1,0 +1,54 @@
+"""Every setting of `cluster.yaml`: what each job asks of an HTCondor pool."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from gmmplus.config import read_yaml, validate
+from gmmplus.errors import InputError
+
+DEFAULT_CONFIG = Path("cluster.yaml")
+
+Name = Annotated[str, StringConstraints(pattern=r"^[\w.@-]+$")]
+Size = Annotated[str, StringConstraints(pattern=r"^[1-9]\d* ?[MGT]B$")]
+Line = Annotated[str, StringConstraints(pattern=r"^[^\r\n\x00]*$")]
+Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.]*$")]
+
+
+class Cluster(BaseModel):
+    """What each job asks of the pool."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    accounting_group: Name | None = Field(
+        None, description="Your search's accounting tag. IGWN clusters run no job without one."
+    )
+    accounting_group_user: Name | None = Field(
+        None, description="Who is charged, if that is not who submits."
+    )
+    request_memory: Size = Field("2GB", description="For each job, in MB, GB or TB.")
+    request_disk: Size = Field("1GB", description="For each job, in MB, GB or TB.")
+    retries: int = Field(2, ge=0, le=20, description="Further tries for a job that fails.")
+    container: Line | None = Field(
+        None, description="An image with this version of gmmplus, as an absolute path or a URL."
+    )
+    python: Line | None = Field(
+        None,
+        description="Where Python is on the execute machines. Default: where it is here, or "
+        "python3 in a container.",
+    )
+    environment: dict[Key, Line] = Field({}, description="Further variables for each job.")
+    submit: dict[Key, Line] = Field(
+        {}, description="Further submit commands, passed on as written, such as `requirements`."
+    )
+
+
+def load_cluster(scheduler: str, config: Path | None) -> Cluster | None:
+    """The pool's settings, by default from `cluster.yaml` if there is one. None for a local run."""
+    if scheduler == "local":
+        if config:
+            raise InputError(f"{config}: is only for a cluster. Add --scheduler condor.")
+        return None
+    path = config or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+    return validate(Cluster, read_yaml(path) if path else {}, path)

@@ -1,0 +1,48 @@
+"""An output folder holds one kind of run, and takes one run at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gmmplus.errors import InputError
+from gmmplus.files import SCRATCH, locked, write_text
+
+MARK = ".gmmplus"  # a file that says which kind
+
+
+@contextmanager
+def hold(folder: Path) -> Iterator[None]:
+    """Keep other runs from `folder`, or refuse if one has it."""
+    with locked(folder / f"{MARK}.lock", folder):
+        yield
+
+
+@contextmanager
+def claim(folder: Path, kind: str) -> Iterator[None]:
+    """Hold `folder` for a run of this kind: "follow-up", "campaign" and so on."""
+    with hold(folder):
+        if (held := kind_of(folder)) not in (None, kind):
+            raise InputError(
+                f"{folder}: holds a {held}, which a {kind} would overwrite. Choose another output."
+            )
+        for pattern in ("", "*/", "*/*/"):
+            for scratch in folder.glob(f"{pattern}{SCRATCH}*"):
+                scratch.unlink()
+        before = {*folder.iterdir(), folder / MARK}
+        write_text(folder / MARK, kind)
+        try:
+            yield
+        finally:
+            if not held and before.issuperset(folder.iterdir()):
+                (folder / MARK).unlink()  # bad input leaves nothing behind
+
+
+def kind_of(folder: Path) -> str | None:
+    """By its mark or, as `gmmplus report` leaves none, by what is in it."""
+    if (folder / MARK).is_file():
+        return (folder / MARK).read_text(encoding="utf-8", errors="replace")
+    if (folder / "result.json").is_file():
+        return "follow-up"
+    if (folder / "report.html").is_file():
+        return "search" if (folder / "figures").is_dir() else "report.html of other work"
+    return None
