@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from bilby.gw.detector import Interferometer, InterferometerList
 
 from followup.errors import FollowupError
@@ -31,13 +32,15 @@ def evidence(
     max_waveforms: int = 60_000,
     sampler_settings: Mapping[str, Any] | None = None,
     bank: Bank | None = None,
+    guide: pd.DataFrame | None = None,
 ) -> Evidence:
     """Weigh `model` against Gaussian noise, for an arrival within `time_window` s of the trigger.
 
     `priors` override the model's defaults. `engine` is `marginalised`, the name of one of bilby's
     samplers, or `auto` for the first where it suits the model and dynesty elsewhere. The
     marginalised engine refines until ln B has the standard `error`, and gives up after
-    `max_waveforms`. It tries a `bank` first, if given one. `sampler_settings` go to `bilby.run_sampler`.
+    `max_waveforms`. It first tries a `bank`, or starts near a `guide`: the posterior of data that
+    differ only in their noise. `sampler_settings` go to `bilby.run_sampler`.
     """
     began = time.process_time()
     network = _checked(interferometers, trigger_time, time_window)
@@ -48,7 +51,7 @@ def evidence(
         rng = np.random.default_rng(seed)
         estimate = average(bank, network, model, prior, error, rng) if bank else None
         if not (estimate and estimate.converged):
-            estimate = marginalise(network, model, prior, error, max_waveforms, rng)
+            estimate = marginalise(network, model, prior, error, max_waveforms, rng, guide)
     else:
         estimate = sample(network, model, prior, engine, seed, sampler_settings or {})
     estimate.statistics["cpu_seconds"] = time.process_time() - began

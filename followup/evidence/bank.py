@@ -16,7 +16,7 @@ from numpy.random import Generator
 
 from followup.errors import FollowupError
 from followup.evidence.proposal import Population
-from followup.waveforms.model import SKY, Band, Model, Priors, band_of
+from followup.waveforms.model import SKY, Band, Model, Priors, band_mask, band_of
 
 MOST_SHAPES = 6  # free parameters, besides amplitude and time
 LONGEST = 2.0  # seconds: longer templates have no small basis
@@ -120,10 +120,6 @@ def _basis(templates: np.ndarray) -> np.ndarray:
     powers, mixtures = np.linalg.eigh(templates @ templates.T)
     kept = np.cumsum(powers) > LOSS * len(templates)
     return ((mixtures[:, kept] / np.sqrt(powers[kept])).T @ templates).astype(np.float32)
-
-
-def band_mask(interferometers: Sequence[Interferometer]) -> np.ndarray:
-    return np.any([each.frequency_mask for each in interferometers], axis=0)
 
 
 def whiten(interferometers: Sequence[Interferometer], strains: list[np.ndarray]) -> np.ndarray:

@@ -15,12 +15,12 @@ from numpy.random import Generator
 from scipy.special import logsumexp, softmax
 
 from followup.errors import FollowupError
-from followup.evidence.bank import Bank, band_mask, fingerprint, shape_keys, whiten
+from followup.evidence.bank import Bank, fingerprint, shape_keys, whiten
 from followup.evidence.conditionals import draw_amplitude
 from followup.evidence.marginalised import POSTERIOR_SAMPLES
 from followup.evidence.proposal import effective_size, resample
 from followup.evidence.result import Estimate, with_snrs
-from followup.waveforms.model import Model
+from followup.waveforms.model import Model, band_mask
 
 BLOCKS = 64  # each sees its own choice of times, and their scatter gives the error
 SCOUTS = 512  # templates that are tried at every time, to find the times worth trying

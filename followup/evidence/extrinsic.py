@@ -66,6 +66,11 @@ class ExtrinsicIntegral:
         samples = with_snrs(samples, self._detectors, found["overlap"], found["power"])
         return Averages(found["average"], found["effective"], samples), found["terms"]
 
+    def cubes(self, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The samples' shapes and angles as points of their unit cubes."""
+        shapes = [self._prior[key].cdf(samples[key].to_numpy()) for key in self.shape]
+        return np.reshape(shapes, (len(shapes), len(samples))).T, self.geometry.cube(samples)
+
     def _average(
         self, rows: list[dict], angles: np.ndarray, log_density: np.ndarray, rng: Generator
     ) -> Columns:

@@ -10,7 +10,7 @@ from bilby.gw.detector import InterferometerList
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import BSpline
 
-from followup.waveforms.model import span
+from followup.waveforms.model import band_mask, span
 
 EARTH_RADIUS = 0.0214  # light-seconds: the most that a detector's arrival leads or lags
 OVERSAMPLING = 5  # samples a cycle at the top of the band, where the spline then errs by 2e-5
@@ -113,7 +113,7 @@ class MatchedFilter:
 
     def __init__(self, interferometers: InterferometerList, earliest: float, latest: float) -> None:
         first = interferometers[0]
-        band = span(np.any([each.frequency_mask for each in interferometers], axis=0))
+        band = span(band_mask(interferometers))
         self.frequencies = first.frequency_array[band]
         half = (latest - earliest) / 2
         self._zoom = Zoom(self.frequencies, half + EARTH_RADIUS)

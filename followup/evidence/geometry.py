@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import lal
 import numpy as np
+import pandas as pd
 from bilby.core.prior import Cosine, Prior, PriorDict, Uniform
 from bilby.gw.detector import InterferometerList
 from numpy.random import Generator
@@ -86,6 +87,18 @@ class Geometry:
             if self.turn is None:
                 response *= np.exp(-1j * self.harmonic * angles["phase"])
         return View(angles, delay, response)
+
+    def cube(self, angles: pd.DataFrame) -> np.ndarray:
+        """The inverse of calling: the points (draws, dimensions) that give these angles."""
+        cube = {key: self._prior[key].cdf(angles[key].to_numpy()) for key in self._free}
+        if self._copies > 1:
+            cube["psi"] = cube["psi"] * self._copies % 1
+        if self._isotropic:
+            longitude, dec = angles["ra"].to_numpy() - self._sidereal, angles["dec"].to_numpy()
+            way = [np.cos(dec) * np.cos(longitude), np.cos(dec) * np.sin(longitude), np.sin(dec)]
+            x, y, z = self._frame.T @ way
+            cube |= {"ra": (1 + z) / 2, "dec": np.arctan2(y, x) / (2 * np.pi) % 1}
+        return np.reshape(list(cube.values()), (self.dimensions, len(angles))).T
 
     def turned(self, psi: np.ndarray, turn: np.ndarray, rng: Generator) -> dict[str, np.ndarray]:
         """psi and the angle with exp(i harmonic angle) = `turn`, spread over their priors."""

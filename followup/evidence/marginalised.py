@@ -18,7 +18,7 @@ from scipy.special import logsumexp, softmax
 
 from followup.errors import FollowupError
 from followup.evidence.extrinsic import Averages, ExtrinsicIntegral
-from followup.evidence.proposal import Population, Proposal, effective_size, resample
+from followup.evidence.proposal import Population, Proposal, around, effective_size, resample
 from followup.evidence.result import Estimate
 from followup.waveforms import Model
 
@@ -26,6 +26,7 @@ POSTERIOR_SAMPLES = 1000
 SHAPE_KERNELS, ANGLE_KERNELS = 56, 96
 ANGLES_KEPT = 60_000  # of a round's draws, to fit the next proposals to
 ANGLES_EFFECTIVE = 400  # that tempering must leave, so that no mode of 1% or more is lost
+GUIDED_ROUNDS, GUIDED_EFFECTIVE = 3, 15
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,13 @@ class Search:
         self.waveforms = self.likelihoods = 0
         self.tempered = True  # whether the proposals aim at less than the whole posterior
         self._best = -math.inf
+
+    def follow(self, guide: pd.DataFrame) -> None:
+        """Start near these posterior samples, and not from the prior."""
+        shapes, angles = self._integral.cubes(guide)
+        self._shapes = around(shapes, SHAPE_KERNELS, self._rng)
+        self._angles = around(angles, ANGLE_KERNELS, self._rng)
+        self.size, self._draws = self._batch, 64
 
     def draw(self) -> Round:
         """Run a round with the present proposals."""
@@ -116,25 +124,26 @@ def marginalise(
     error: float,
     max_waveforms: int,
     rng: Generator,
+    guide: pd.DataFrame | None = None,
 ) -> Estimate:
     """Refine until ln B has the standard `error`, or about `max_waveforms` are spent."""
     if not error > 0:
         raise FollowupError(f"The error wanted on ln B must be positive, not {error}.")
     effort = min(1, max(0.5, 0.1 / error))
     search = Search(ExtrinsicIntegral(interferometers, model, prior), effort, rng)
+    counted = _guided(search, guide, error) if guide is not None else []
+    converged = bool(counted)
     settled: list[Round] = []
-    converged = False
-    while not converged and search.waveforms < max(1, max_waveforms):
+    while not converged and not (counted and search.waveforms >= max_waveforms):
         counts = not search.tempered
         latest = search.draw()
         search.adapt()
         settled = [*settled, latest] if counts and not search.tempered else []
-        log_evidence, reached, weights = _estimate(settled or [latest])
-        # From few effective samples, the error itself is not to be trusted.
-        supported = len(settled) > 1 and effective_size(weights) >= 100 * effort
-        converged = supported and reached <= error
+        counted = settled or [latest]
+        converged = len(settled) > 1 and _reaches(settled, error, 100 * effort)
 
-    samples = pd.concat([each.averages.samples for each in settled or [latest]])
+    log_evidence, reached, weights = _estimate(counted)
+    samples = pd.concat([each.averages.samples for each in counted])
     posterior = samples.iloc[resample(weights, POSTERIOR_SAMPLES, rng)].reset_index(drop=True)
     statistics = {
         "waveforms": search.waveforms,
@@ -143,6 +152,23 @@ def marginalise(
         "rounds": len(search.rounds),
     }
     return Estimate(log_evidence, reached, converged, posterior, statistics)
+
+
+def _guided(search: Search, guide: pd.DataFrame, error: float) -> list[Round]:
+    """Rounds drawn near the guide, if a few are enough. If not, the search learns from them."""
+    search.follow(guide)
+    for _ in range(GUIDED_ROUNDS):
+        search.draw()
+        if _reaches(search.rounds, error, GUIDED_EFFECTIVE):
+            return search.rounds
+    search.adapt()
+    return []
+
+
+def _reaches(rounds: list[Round], error: float, effective: float) -> bool:
+    """From few effective samples, the error itself is not to be trusted."""
+    _, reached, weights = _estimate(rounds)
+    return reached <= error and effective_size(weights) >= effective
 
 
 def _estimate(rounds: list[Round]) -> tuple[float, float, np.ndarray]:

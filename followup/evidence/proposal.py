@@ -14,6 +14,7 @@ LADDER = {1.0: 0.7, 0.3: 0.2, 0.05: 0.1}
 CLIMBERS = 10
 POOL = 8  # points a kernel, from which the kernels take their shapes
 WIDENING = 1.3  # of each covariance: too narrow costs far more than too wide
+REPLICATE_KERNELS = {0.1: 6, 0.3: 3, 1.0: 2}  # share of the points that shapes one: its widening
 
 Kernels = tuple[np.ndarray, np.ndarray]  # centres (kernel, dimension), and their covariances
 
@@ -121,6 +122,25 @@ class Population:
         near = np.argpartition(-self.log_likelihood, min(len(self.points) - 1, 5000))[:5000]
         size = centres.shape[1]
         return centres, _local_covariances(centres, self.points[near], 3 * size + 3, np.eye(size))
+
+
+def around(posterior: np.ndarray, kernels: int, rng: Generator) -> Proposal:
+    """For data like those that gave these posterior points, with other noise.
+
+    Their posterior lies about a standard deviation away, so the kernels are wider than the points.
+    """
+    dimensions = posterior.shape[1]
+    if not dimensions:
+        return Proposal(0)
+    pool = rng.permutation(np.unique(posterior, axis=0))[:300]
+    groups = []
+    for share, widening in REPLICATE_KERNELS.items():
+        centres = pool[rng.integers(len(pool), size=kernels // len(REPLICATE_KERNELS))]
+        neighbours = max(4 * dimensions + 4, round(share * len(pool)))
+        groups.append(
+            (centres, widening * _local_covariances(centres, pool, neighbours, _covariance(pool)))
+        )
+    return Proposal(dimensions, groups)
 
 
 def effective_size(weights: np.ndarray) -> float:

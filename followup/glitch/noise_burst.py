@@ -85,7 +85,7 @@ def twin_evidence(
     """ln B for unrelated noise bursts that fill the same box in two or more detectors."""
     terms = []
     for tiling in tile_all(interferometers, trigger_time, time_window):
-        singles = _log_mean(_ratios(_energies(tiling)[:, tiling.times], tiling), axis=-1)
+        singles = _log_mean(_ratios(tiling.energies()[:, tiling.times], tiling), axis=-1)
         sets = [c for n in (2, 3) for c in itertools.combinations(singles, n)]
         terms.append(_log_mean(np.array([sum(each) for each in sets])))
     return float(_log_mean(np.array(terms)))
@@ -116,15 +116,9 @@ def _excess_power(tiling: Tiling) -> np.ndarray:
 
     For a single detector this is exact.
     """
-    energy, counts = _energies(tiling), np.diff(tiling.bands).ravel()
+    energy, counts = tiling.energies(), np.diff(tiling.bands).ravel()
     others = maximum_filter1d(energy[1:], 2 * tiling.times[0] + 1, axis=1) - counts
     return _ratios((energy[0] + others.sum(axis=0))[tiling.times], tiling)
-
-
-def _energies(tiling: Tiling) -> np.ndarray:
-    """By (detector, time, band)."""
-    running = np.pad(np.cumsum(np.abs(tiling.pixels) ** 2, axis=-1), ((0, 0), (0, 0), (1, 0)))
-    return running[..., tiling.bands[:, 1]] - running[..., tiling.bands[:, 0]]
 
 
 def _ratios(energy: np.ndarray, tiling: Tiling) -> np.ndarray:

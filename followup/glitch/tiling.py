@@ -23,6 +23,11 @@ class Tiling:
     times: np.ndarray  # indices of the times at which the first detector's box may lie
     bands: np.ndarray  # (bands, 2): each one's first frequency and the one after its last
 
+    def energies(self) -> np.ndarray:
+        """The power in each box, by (detector, time, band)."""
+        running = np.pad(np.cumsum(np.abs(self.pixels) ** 2, axis=-1), ((0, 0), (0, 0), (1, 0)))
+        return running[..., self.bands[:, 1]] - running[..., self.bands[:, 0]]
+
 
 def tile_all(
     interferometers: Sequence[Interferometer], trigger: float, window: float

@@ -42,6 +42,11 @@ def span(mask: np.ndarray) -> slice:
     return slice(bins[0], bins[-1] + 1)
 
 
+def band_mask(interferometers: Sequence[Interferometer]) -> np.ndarray:
+    """The frequencies that any detector uses."""
+    return np.any([each.frequency_mask for each in interferometers], axis=0)
+
+
 def band_of(interferometers: Sequence[Interferometer]) -> Band:
     """From the lowest frequency that any detector uses to the highest."""
     return (
@@ -135,7 +140,12 @@ class Model:
 
     def response(self, interferometer: Interferometer, parameters: Mapping[str, Any]) -> np.ndarray:
         """The signal in one detector, on its `frequency_array`."""
-        parameters = dict(parameters)
-        mask = interferometer.frequency_mask
-        modes = self.modes(interferometer.frequency_array, mask, parameters)
-        return interferometer.get_detector_response(modes, parameters)
+        return self.responses([interferometer], parameters)[0]
+
+    def responses(
+        self, interferometers: Sequence[Interferometer], parameters: Mapping[str, Any]
+    ) -> list[np.ndarray]:
+        """The signal in each detector, from one waveform."""
+        parameters, first = dict(parameters), interferometers[0]
+        modes = self.modes(first.frequency_array, band_mask(interferometers), parameters)
+        return [each.get_detector_response(modes, parameters) for each in interferometers]
