@@ -1,7 +1,9 @@
 """From strain and PSDs to bilby interferometers that share one segment and one band."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from bilby.gw.detector import Interferometer, PowerSpectralDensity, get_empty_interferometer
@@ -12,7 +14,7 @@ from followup.data.injections import inject
 from followup.data.psd import ROLL_OFF, Curve, estimate_curve, read_curve, taper
 from followup.data.strain import Strain, load_strain, simulate_strain
 from followup.errors import FollowupError
-from followup.settings import Settings
+from followup.settings import Recipe, Settings
 from followup.waveforms import Model
 
 LONGEST_DELAY = 0.06  # seconds: light across the Earth, and a search's timing error
@@ -31,16 +33,23 @@ class Data:
     notes: list[str]
 
 
-def load_data(settings: Settings, models: Sequence[Model]) -> Data:
-    """Read or simulate the strain, in a segment and a band that suit all the `models`."""
-    detectors = {name: _empty_interferometer(name) for name in settings.detectors}
+def known_curves(recipe: Recipe) -> dict[str, Curve]:
+    """The PSD of each detector that has one given, rather than estimated."""
+    sources = {name: recipe.of("psd_source", name) for name in recipe.detectors}
+    return {name: read_curve(source) for name, source in sources.items() if source != "median"}
+
+
+def load_data(
+    settings: Settings, models: Sequence[Model], known: Mapping[str, Curve] | None = None
+) -> Data:
+    """Read or simulate the strain, in a segment and a band that suit all the `models`.
+
+    To load many segments, read the `known_curves` once and pass them in.
+    """
+    detectors = {name: empty_interferometer(name) for name in settings.detectors}
     time = settings.of("trigger_time", settings.detectors[0])
     shifts = {name: _shift(settings.of("trigger_time", name) - time) for name in detectors}
-    curves = {
-        name: read_curve(source)
-        for name in detectors
-        if (source := settings.of("psd_source", name)) != "median"
-    }
+    curves = dict(known or known_curves(settings))
     # The data can only narrow the band, and so only shorten the templates.
     band = segment.choose_band(settings, curves.values(), [])
     duration, _ = segment.wanted_span(settings, _extent(settings, models, band))
@@ -77,7 +86,13 @@ def whitened(interferometer: Interferometer, strain: np.ndarray) -> np.ndarray:
     return np.fft.irfft(white) * (len(band) - 1) / np.sqrt(band.sum())
 
 
-def _empty_interferometer(name: str) -> Interferometer:
+def empty_interferometer(name: str) -> Interferometer:
+    """bilby's detector of this name, without the cost of parsing its noise curve each time."""
+    return copy.deepcopy(_interferometer(name))
+
+
+@cache
+def _interferometer(name: str) -> Interferometer:
     try:
         if isinstance(detector := get_empty_interferometer(name), Interferometer):
             return detector

@@ -10,8 +10,13 @@ from followup.settings import Injection
 from followup.waveforms import get_model
 
 
-def inject(interferometers: Sequence[Interferometer], injection: Injection, time: float) -> None:
-    """Add the signal, arriving at `time` unless its parameters say otherwise."""
+def inject(
+    interferometers: Sequence[Interferometer], injection: Injection, time: float
+) -> tuple[dict[str, float], float]:
+    """Add the signal, arriving at `time` unless its parameters say otherwise.
+
+    Returns its parameters, after any scaling, and its optimal network SNR.
+    """
     model = get_model(injection.model, **injection.options)
     first = interferometers[0]
     prior = model.prior(None, (first.minimum_frequency, first.maximum_frequency))
@@ -29,9 +34,11 @@ def inject(interferometers: Sequence[Interferometer], injection: Injection, time
             f"The {model.name} injection lies outside the segment. "
             "Give geocent_time in GPS seconds, or leave it out."
         )
-    signals = [(each, model.response(each, parameters)) for each in interferometers]
+    signals = list(zip(interferometers, model.responses(interferometers, parameters), strict=True))
     snr = np.sqrt(sum(each.optimal_snr_squared(signal).real for each, signal in signals))
     if not snr:
         raise FollowupError(f"The {model.name} injection is silent in the band. Check its values.")
+    wanted = injection.snr or float(snr)
     for each, signal in signals:
-        each.strain_data.frequency_domain_strain += signal * (injection.snr or snr) / snr
+        each.strain_data.frequency_domain_strain += signal * wanted / snr
+    return model.scaled(parameters, wanted / snr), wanted

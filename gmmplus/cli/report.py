@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from gmmplus.jobs.folders import kind_of
+
 
 def report(
     folder: Annotated[Path, typer.Argument(help="A folder of results.")] = Path(),
@@ -17,6 +19,10 @@ def report(
         from gmmplus.report import followup
 
         followup.write_report(folder)
+    elif kind_of(folder) == "campaign" or (folder / "campaign.json").is_file():
+        from gmmplus.report import campaign
+
+        campaign.write_report(folder)
     else:
         from gmmplus.report import search
 

@@ -1,0 +1,1 @@
+"""Injections times noise realisations: `plan` them, `run` any of them, and `combine` the rows."""

@@ -1,0 +1,39 @@
+"""One realisation of a campaign, run again by itself."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from followup.campaign.plan import make_plan
+from followup.campaign.run import bank_for, run
+from followup.campaign.settings import Campaign
+from gmmplus.campaigns import store
+from gmmplus.followups import run as followups
+from gmmplus.report.followup import summary
+
+
+def rerun(campaign: Campaign, label: str, number: int, folder: Path) -> pd.DataFrame:
+    """Its rows, computed afresh. Nothing is written: `folder` only lends any banks that it has."""
+    plan = make_plan(campaign)
+    plan.realisation(label, number)  # refuses a wrong name before a bank is made
+    paths = {model: folder / name for model, name in store.bank_names(plan).items()}
+    banks = {
+        model: store.load_bank(path) if path.exists() else bank_for(plan, model)
+        for model, path in paths.items()
+    }
+    return run(plan, [(label, number)], banks)
+
+
+def as_text(rows: pd.DataFrame) -> str:
+    """A column a model, with every digit."""
+    table = rows.drop(columns="snr_quantiles").set_index("model").astype(object).fillna("")
+    return table.map(str).T.to_string()
+
+
+def follow_up(campaign: Campaign, label: str, number: int, folder: Path) -> str:
+    """Follow it up as a candidate, in a folder of its own, and say what was found."""
+    settings = make_plan(campaign).realisation(label, number)
+    words = "_".join(re.findall(r"[A-Za-z0-9]+", label))[:60]
+    place = folder / "followups" / f"{words}-{number}-{settings.seed}"
+    return f"{summary(followups.follow_up(settings, place))}\nReport: {place / 'report.html'}"

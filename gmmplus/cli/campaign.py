@@ -1,0 +1,68 @@
+"""`gmmplus campaign`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from followup.errors import FollowupError
+from gmmplus.cli import options
+from gmmplus.errors import InputError
+
+if TYPE_CHECKING:
+    from followup.campaign.settings import Campaign
+
+
+def campaign(
+    config: Annotated[Path, typer.Argument(help="A YAML file of campaign settings.")],
+    output: Annotated[
+        Path | None, typer.Option(help="The folder for the results.", show_default="CONFIG-results")
+    ] = None,
+    scheduler: options.Scheduler = "local",
+    cluster: options.Cluster = None,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL:N", help="Rerun this realisation alone, here, and print it."),
+    ] = None,
+    followup: Annotated[
+        bool, typer.Option("--followup", help="With --only: run it as a full follow-up.")
+    ] = False,
+) -> None:
+    """Inject signals into many realisations of the noise, and recover each with every model."""
+    from followup.campaign.settings import Campaign
+    from gmmplus.config import read_yaml, validate
+    from gmmplus.jobs.cluster import load_cluster
+    from gmmplus.jobs.folders import claim
+
+    settings = validate(Campaign, read_yaml(config), config)
+    pool = load_cluster(scheduler, cluster)
+    folder = output or Path(f"{config.stem}-results")
+    if only is None and followup:
+        raise InputError("--followup needs --only LABEL:N, to say which realisation.")
+    if only is not None and pool:
+        raise InputError("--only runs on this machine. Leave out --scheduler.")
+    try:
+        if only is not None:
+            typer.echo(_alone(settings, only, followup, folder))
+            return
+        with claim(folder, "campaign"):
+            from gmmplus.campaigns import run, staging  # slow, so only now
+            from gmmplus.followups.staging import lal_files
+            from gmmplus.jobs.schedulers import carry_out
+
+            work = run.set_up(settings, folder)
+            typer.echo(carry_out(work, pool, lal_files(staging.options_of(settings))))
+    except FollowupError as error:
+        raise InputError(f"{config}: {error}") from error
+
+
+def _alone(settings: "Campaign", name: str, followup: bool, folder: Path) -> str:
+    label, _, number = name.rpartition(":")
+    if not (label and number.isdecimal()):
+        raise InputError(f"--only {name}: give a label and a number, such as A2:17.")
+
+    from gmmplus.campaigns import alone
+
+    if followup:
+        return alone.follow_up(settings, label, int(number), folder)
+    return alone.as_text(alone.rerun(settings, label, int(number), folder))

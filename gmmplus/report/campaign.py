@@ -1,0 +1,156 @@
+"""The page for a campaign, drawn from its saved table alone."""
+
+import itertools
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+import yaml
+
+from followup.campaign import combine
+from followup.campaign.settings import OK
+from gmmplus.campaigns import result
+from gmmplus.report import campaign_plots as plots
+from gmmplus.report.page import write_page
+
+MOST_GROUPS = len(plots.MARKERS)  # with more labels, the figures go by injected model
+MOST_PAIRS, MOST_PANELS, MOST_LINES = 6, 4, 40
+
+
+def write_report(folder: Path) -> None:
+    """Write `report.html` beside `campaign.json`."""
+    record, table = result.read_record(folder), result.read_table(folder)
+    by = "label" if table["label"].nunique() <= MOST_GROUPS else "injected_model"
+    shown = table[table[by].isin(table[by].unique()[:MOST_GROUPS])]
+    shown = shown.assign(group=pd.Categorical(shown[by], shown[by].unique()))
+    good, correlations = shown[shown["status"] == OK], combine.correlations(table)
+    models = list(itertools.combinations(table["model"].unique(), 2))
+    matrices = [combine.confusion(table, key) for key in dict.fromkeys([by, "injected_model"])]
+    if matrices[0].shape == matrices[-1].shape:  # one label a model
+        del matrices[1:]
+    with matplotlib.style.context("default"):  # importing gwpy restyles Matplotlib
+        write_page(
+            "campaign.html",
+            folder / "report.html",
+            record=record,
+            headline=_headline(table),
+            problems=_problems(table),
+            correlations=_brief(correlations),
+            snrs=plots.snrs(good) if len(good) else None,
+            scatters=[_scatter(good, pair, correlations) for pair in models[:MOST_PAIRS]],
+            unshown_pairs=len(models[MOST_PAIRS:]),
+            matrices=map(plots.confusion, matrices),
+            pps=list(_pps(table, record["departures"])),
+            engines=_engines(table),
+            settings=yaml.safe_dump(record["settings"], sort_keys=False, default_flow_style=None),
+        )
+
+
+def summary(folder: Path) -> str:
+    """The counts and the correlations, for a terminal."""
+    table = result.read_table(folder)
+    brief = _brief(combine.correlations(table))
+    lines = [_headline(table), *_problems(table)]
+    lines += [f"Note: {note}" for note in result.read_record(folder)["notes"]]
+    if 0 < len(brief) <= MOST_LINES:
+        lines += ["", "r is the correlation of the two models' ln B against Gaussian noise."]
+        lines += [brief.to_string(index=False), ""]
+    lines += [f"Tables: {folder / result.TABLE}, {folder / result.CORRELATIONS}"]
+    return "\n".join([*lines, f"Report: {folder / 'report.html'}"])
+
+
+def _headline(table: pd.DataFrame) -> str:
+    labels, models = table["label"].nunique(), table["model"].unique()
+    counts = ", ".join(f"{n:,} {status}" for status, n in table["status"].value_counts().items())
+    return (
+        f"{len(table) // len(models):,} realisations of {labels:,} label{'s' * (labels > 1)}, "
+        f"recovered with {', '.join(models)}. Evidences: {counts}."
+    )
+
+
+def _problems(table: pd.DataFrame) -> list[str]:
+    """The first few rows without an evidence, named as `--only` takes them."""
+    bad = table[table["status"] != OK].drop_duplicates(["label", "realisation"])
+    lines = [
+        f"{row.label}:{row.realisation}, {row.model}: {row.status}. {row.message or ''}".strip()
+        for row in bad.head(5).fillna({"message": ""}).itertuples()
+    ]
+    return lines + [f"And {len(bad) - 5:,} more: see the table's status."] * (len(bad) > 5)
+
+
+def _brief(correlations: pd.DataFrame) -> pd.DataFrame:
+    def share(column: str) -> pd.Series:
+        return correlations[column].map("{:.0%}".format, na_action="ignore").fillna("")
+
+    pairs = zip(correlations["r"], correlations["r_error"], strict=True)
+    return pd.DataFrame(
+        {
+            "label": correlations["label"],
+            "first": correlations["model_1"],
+            "second": correlations["model_2"],
+            "r": ["none" if np.isnan(r) else f"{r:.2f} ± {error:.2f}" for r, error in pairs],
+            "realisations": correlations["realisations"],
+            "noise beats first": share("noise_beats_1"),
+            "noise beats second": share("noise_beats_2"),
+            "second beats first": share("model_2_beats_1"),
+        }
+    )
+
+
+def _scatter(
+    good: pd.DataFrame, models: tuple[str, str], correlations: pd.DataFrame
+) -> dict[str, Any]:
+    keys = ["label", "realisation"]
+    first, second = (good[good["model"] == name].set_index(keys) for name in models)
+    pairs = first.assign(x=first["log10_bayes_factor"], y=second["log10_bayes_factor"])
+    pairs = pairs.dropna(subset="y").reset_index()
+    if pairs.empty:
+        return {"models": models, "figures": []}
+    figures = [plots.bayes_factors(pairs, models, _varied(pairs)[:MOST_PANELS])]
+    own = (
+        _brief(correlations).set_index(["first", "second"]).sort_index(kind="stable").loc[[models]]
+    )
+    if 1 < len(own) <= MOST_GROUPS:
+        rows = zip(own["label"], own["r"], strict=True)
+        titles = {label: f"{textwrap.fill(label, 24)}\nr: {r}" for label, r in rows}
+        figures.append(plots.by_label(pairs, models, titles))
+    return {"models": models, "figures": figures}
+
+
+def _varied(pairs: pd.DataFrame) -> list[str]:
+    """The injected values that the labels set apart, without those that only repeat another."""
+    values = pairs.filter(regex="^injected_").select_dtypes("number")
+    fixed = values.groupby(pairs["label"]).nunique().max() == 1
+    by_label = values.groupby(pairs["label"]).first().loc[:, fixed & (values.nunique() > 1)]
+    return list(by_label.T.drop_duplicates().index)
+
+
+def _pps(table: pd.DataFrame, departures: dict[str, list[str]]) -> Iterator[dict[str, Any]]:
+    """For each model, a plot of the injections that were drawn from its prior, and of the rest."""
+    own = table[table["model"] == table["injected_model"]]
+    departs = own["label"].map(lambda label: bool(departures[label])).astype(bool)
+    for (model, skewed), rows in own.groupby(["model", departs], sort=False):
+        if ranks := combine.ranks(rows):
+            reasons = [reason for label in rows["label"].unique() for reason in departures[label]]
+            yield {
+                "model": model,
+                "count": (rows["status"] == OK).sum(),
+                "left_out": (rows["status"] != OK).sum(),
+                "reasons": list(dict.fromkeys(reasons)),
+                "figure": plots.pp(ranks, diagonal=not skewed),
+            }
+
+
+def _engines(table: pd.DataFrame) -> pd.DataFrame:
+    groups = table.fillna({"engine": ""}).groupby(["model", "engine", "status"])
+    figures = {
+        "evidences": groups.size(),
+        "median effective samples": groups["effective_samples"].median().round(),
+        "fewest": groups["effective_samples"].min(),
+        "largest error on ln B": groups["ln_bayes_factor_error"].max().round(3),
+    }
+    return pd.DataFrame(figures).map("{:g}".format, na_action="ignore").fillna("").reset_index()
