@@ -86,23 +86,34 @@ class Model:
         return attributes_of(*(f for period in self.periods for f in period.features), self.cut)
 
     def save(self, path: str | Path) -> None:
-        arrays: dict[str, Any] = {}
-        manifest = {"format_version": FORMAT_VERSION, "model": _encode(self, "model", arrays)}
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
-            np.savez(file, manifest=np.array(json.dumps(manifest).encode()), **arrays)
+        save_archive(Path(path), self)
 
     @staticmethod
     def load(path: str | Path) -> "Model":
         if not Path(path).is_file():
             raise InputError(f"{path}: no such model. Run `gmmplus train`, or give --model.")
-        try:
-            with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                manifest = json.loads(arrays["manifest"].item())
-                if manifest["format_version"] == FORMAT_VERSION:
-                    return _decode(manifest["model"], arrays)
-        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path}: damaged, or not a gmmplus model. Train again.") from error
-        raise InputError(f"{path}: has format {manifest['format_version']}. Upgrade gmmplus.")
+        if not isinstance(model := load_archive(Path(path)), Model):
+            raise InputError(f"{path}: is only a part of a model. Give the file from `train`.")
+        return model
+
+
+def save_archive(path: Path, value: Any) -> None:
+    """A model, or any part of one."""
+    arrays: dict[str, Any] = {}
+    manifest = {"format_version": FORMAT_VERSION, "model": _encode(value, "model", arrays)}
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, manifest=np.array(json.dumps(manifest).encode()), **arrays)
+
+
+def load_archive(path: Path) -> Any:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            manifest = json.loads(arrays["manifest"].item())
+            if manifest["format_version"] == FORMAT_VERSION:
+                return _decode(manifest["model"], arrays)
+    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: damaged, or not a gmmplus model. Train again.") from error
+    raise InputError(f"{path}: has format {manifest['format_version']}. Upgrade gmmplus.")
 
 
 # The file names these classes and their fields, so renaming one changes the format.

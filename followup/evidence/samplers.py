@@ -13,6 +13,7 @@ from bilby.core.prior import PriorDict
 from bilby.gw.detector import InterferometerList
 from bilby.gw.likelihood import GravitationalWaveTransient
 
+from followup.checkpoints import checkpointing
 from followup.errors import FollowupError
 from followup.evidence.result import Estimate, with_snrs
 from followup.waveforms import Model
@@ -73,8 +74,9 @@ def sample(
     ]
     digest = joblib.hash((data, repr(prior), dict(model.options), seed, dict(settings)))
     bilby.core.utils.random.seed(seed)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, checkpointing() as batch:
         arguments = {"outdir": scratch, "seed": seed, **DEFAULTS.get(sampler, {}), **settings}
+        arguments |= batch
         arguments |= {"label": f"{model.name}_{digest}", "use_ratio": True, "save": False}
         result = bilby.run_sampler(likelihood, sampled, sampler=sampler, **arguments)
 

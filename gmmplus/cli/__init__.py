@@ -7,7 +7,18 @@ import sys
 import typer
 
 from followup.errors import FollowupError
-from gmmplus.cli import demo, followup, inspect, report, score, sensitivity, train
+from gmmplus.cli import (
+    campaign,
+    demo,
+    followup,
+    inspect,
+    report,
+    score,
+    sensitivity,
+    status,
+    submit,
+    train,
+)
 from gmmplus.errors import InputError
 
 app = typer.Typer(
@@ -22,6 +33,9 @@ app.command()(train.train)
 app.command()(score.score)
 app.command()(sensitivity.sensitivity)
 app.command()(followup.followup)
+app.command()(campaign.campaign)
+app.command()(submit.submit)
+app.command()(status.status)
 app.command()(report.report)
 
 

@@ -23,10 +23,14 @@ def train(
     cut: options.Cut = None,
     livetime: options.Livetime = None,
     config: options.Config = None,
+    scheduler: options.Scheduler = "local",
+    cluster: options.Cluster = None,
 ) -> None:
     """Fit mixtures to background and signal triggers, and write the model."""
     import gmmplus
-    from gmmplus.files import refuse_overwriting
+    from gmmplus.files import reserving
+    from gmmplus.jobs.cluster import load_cluster
+    from gmmplus.search.training import save_model
 
     settings = gmmplus.load_settings(
         config,
@@ -38,9 +42,13 @@ def train(
         cut=cut,
         livetime=livetime,
     )
-    model = gmmplus.train(settings)
-    refuse_overwriting(
-        [settings.model], [f for p in model.periods for f in p.training["file_sizes"]]
-    )
-    model.save(settings.model)
+    if pool := load_cluster(scheduler, cluster):
+        from gmmplus.jobs.folders import claim, hold
+        from gmmplus.jobs.schedulers import carry_out
+        from gmmplus.search.spreading import FOLDER, set_up
+
+        with hold(settings.model.parent), claim(settings.model.parent / FOLDER, "training"):
+            return typer.echo(carry_out(set_up(settings), pool))
+    with reserving(settings.model):
+        save_model(gmmplus.train(settings), settings.model)
     typer.echo(f"Model: {settings.model}")

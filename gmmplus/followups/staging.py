@@ -56,7 +56,7 @@ def with_staged_files(folder: Path, options: Options) -> dict[str, dict[str, Any
     """The same options, naming the copies."""
     moved = {model: dict(own) for model, own in options.items()}
     for model, key, name in _files(options):
-        moved[model][key] = str((folder / name).absolute())
+        moved[model][key] = str(folder / name)
     return moved
 
 

@@ -6,14 +6,21 @@ from pathlib import Path
 
 from gmmplus.errors import InputError
 from gmmplus.files import SCRATCH, locked, write_text
+from gmmplus.jobs import parcels, queue
 
 MARK = ".gmmplus"  # a file that says which kind
 
 
 @contextmanager
 def hold(folder: Path) -> Iterator[None]:
-    """Keep other runs from `folder`, or refuse if one has it."""
+    """Keep other runs from `folder`, or refuse if one has it, here or on a cluster."""
     with locked(folder / f"{MARK}.lock", folder):
+        if (dag := queue.state_of(folder / queue.LOG)).queued:
+            raise InputError(
+                f"{folder}: its DAG is in the queue. Let that end, or `condor_rm {dag.job_id}`. "
+                f"If the queue has lost it, delete {folder / queue.LOG}."
+            )
+        parcels.collect(folder)  # what a DAG had finished when it was removed
         yield
 
 

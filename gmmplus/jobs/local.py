@@ -5,6 +5,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
@@ -43,10 +44,11 @@ def _outcomes(jobs: Sequence[Job]) -> Iterator[tuple[Job, Exception | None]]:
         "loky", inner_max_num_threads=1, initializer=_die_with, initargs=(os.getpid(),)
     ):
         pool = joblib.Parallel(-1, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        return pool(map(joblib.delayed(_attempt), jobs))
+        return pool(joblib.delayed(_attempt)(job, Path.cwd()) for job in jobs)
 
 
-def _attempt(job: Job) -> tuple[Job, Exception | None]:
+def _attempt(job: Job, working_folder: Path) -> tuple[Job, Exception | None]:
+    os.chdir(working_folder)  # a worker outlives a run, and the next may start elsewhere
     try:
         job.function(job.folder, **job.arguments)
     except Exception as error:

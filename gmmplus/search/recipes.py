@@ -1,6 +1,7 @@
 """How each recipe divides a period's triggers between fitting and measuring rates."""
 
 import logging
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -64,6 +65,14 @@ class Fitted:
     spent_signals: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
+# Makes independent calls of one function, and so holds all of training's long work.
+Fitter = Callable[[Callable[..., Any], Iterable[dict[str, Any]]], list[Any]]
+
+
+def fit_here(function: Callable[..., Any], calls: Iterable[dict[str, Any]]) -> list[Any]:
+    return [function(**arguments) for arguments in calls]
+
+
 def reachable_ifar(wanted: float | None, livetime: float) -> float:
     """The iFAR asked for, up to the livetime; by default a round one that ten triggers set."""
     if wanted is None:
@@ -94,7 +103,7 @@ def training_rows(data: TrainingSet, split: folds.Split) -> tuple[np.ndarray, np
     return split.assign(*signal) != np.arange(len(split))[:, None], split.training(*background)
 
 
-def cross_fit(data: TrainingSet, settings: Settings) -> Fitted:
+def cross_fit(data: TrainingSet, settings: Settings, fit: Fitter = fit_here) -> Fitted:
     rng = np.random.default_rng(settings.seed)
     split = cross_split(data, settings.folds, rng)
     bursts, glitches = training_rows(data, split)
@@ -110,24 +119,25 @@ def cross_fit(data: TrainingSet, settings: Settings) -> Fitted:
     if set(formula.attributes) <= set(data.signal.triggers):
         emphasis = np.nan_to_num(formula(data.signal.triggers), nan=1).clip(0.01, 1000)
     fitted = np.array(data.features) != LOUDNESS
-    classifiers = [
-        ensemble.fit_ensemble(
-            data.bursts[np.ix_(bursts[k], fitted)],
-            data.glitches[np.ix_(glitches[k], fitted)],
-            signal_counts,
-            counts,
-            np.random.default_rng([settings.seed, k]),
-            emphasis[bursts[k]],
-        )
+    calls = (
+        {
+            "signal": data.bursts[np.ix_(bursts[k], fitted)],
+            "background": data.glitches[np.ix_(glitches[k], fitted)],
+            "signal_counts": signal_counts,
+            "background_counts": counts,
+            "rng": np.random.default_rng([settings.seed, k]),
+            "emphasis": emphasis[bursts[k]],
+        }
         for k in track(range(len(split)), "Fitting folds")
-    ]
+    )
+    classifiers = fit(ensemble.fit_ensemble, calls)
     for place in np.flatnonzero(~fitted).tolist():
         classifiers = [ensemble.with_loudness(each, place) for each in classifiers]
     choices = {"signal_components": signal_counts, "background_components": counts}
     return Fitted(split, classifiers, data.seconds, np.ones(len(data.bursts), bool), choices)
 
 
-def tune_grid(data: TrainingSet, settings: Settings) -> Fitted:
+def tune_grid(data: TrainingSet, settings: Settings, fit: Fitter = fit_here) -> Fitted:
     rng = np.random.default_rng(settings.seed)
     slides, seconds = data.slides()
     shares = [settings.validation_share, settings.test_share]
@@ -153,7 +163,8 @@ def tune_grid(data: TrainingSet, settings: Settings) -> Fitted:
     livetime, kept = (float(seconds[parts == k].sum()) for k in (1, 2))
     ifar = reachable_ifar(settings.ifar, livetime)
     rank = Background(np.empty(0), np.empty(0), livetime).rank(ifar)
-    classifier, efficiency = grid.search_grid(training, validation, counts, rank, rng)
+    call = {"training": training, "validation": validation, "counts": counts, "rank": rank}
+    [(classifier, efficiency)] = fit(grid.search_grid, [call | {"rng": rng}])
     log.info(
         "  of %d to %d signal and %d to %d background components, chose %d and %d,\n"
         "  tuned at an iFAR of %s, a threshold set by %d validation triggers",

@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ import pandas as pd
 from gmmplus.errors import InputError
 from gmmplus.expressions import attributes_of
 from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_features
+from gmmplus.files import refuse_overwriting
 from gmmplus.model import Model, Period
 from gmmplus.search import inputs
-from gmmplus.search.recipes import RECIPES, TrainingSet, reachable_ifar
+from gmmplus.search.recipes import RECIPES, Fitter, TrainingSet, fit_here, reachable_ifar
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.production import UNLABELLED, ZERO_LAG
@@ -25,10 +27,10 @@ log = logging.getLogger(__name__)
 _DEFAULT_FEATURES = {"ensemble": ensemble_features, "paper": paper_features}
 
 
-def train(settings: Settings) -> Model:
+def train(settings: Settings, fit: Fitter = fit_here) -> Model:
     """Fit the mixtures of every period, and score the background that each fold held out."""
     vetoes = inputs.read_vetoes(settings)
-    periods = [_train_period(name, own, vetoes) for name, own in settings.by_period().items()]
+    periods = [train_period(name, own, vetoes, fit) for name, own in settings.by_period().items()]
     provenance = {
         "settings": settings.model_dump(mode="json", exclude={"model", "followup"}),
         "versions": {name: version(name) for name in ("gmmplus", "numpy", "scikit-learn")},
@@ -36,7 +38,13 @@ def train(settings: Settings) -> Model:
     return Model(_without_overlap(periods), settings.cut, vetoes, provenance)
 
 
-def _train_period(name: str, settings: Settings, vetoes: Vetoes) -> Period:
+def save_model(model: Model, path: Path) -> None:
+    """Write it, but not over a file that it was trained on."""
+    refuse_overwriting([path], [name for p in model.periods for name in p.training["file_sizes"]])
+    model.save(path)
+
+
+def train_period(name: str, settings: Settings, vetoes: Vetoes, fit: Fitter) -> Period:
     usual = settings.features or _DEFAULT_FEATURES[settings.recipe](4)
     wanted = [*attributes_of(*usual, EMPHASIS), *inputs.SHOWN]
     background = inputs.read_own("background", settings, wanted, vetoes)
@@ -71,7 +79,7 @@ def _train_period(name: str, settings: Settings, vetoes: Vetoes) -> Period:
     clipped = {text: int(n) for text, n in zip(features, undefined, strict=True) if n}
     for text, count in clipped.items():
         log.info("  %s is undefined for %d triggers: clipped, not dropped", text, count)
-    fitted = RECIPES[settings.recipe](data, settings)
+    fitted = RECIPES[settings.recipe](data, settings, fit)
 
     kept = [*attributes_of(*features), *inputs.SHOWN]
     period = Period(

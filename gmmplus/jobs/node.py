@@ -1,0 +1,43 @@
+"""What a DAG runs: `run PARCEL` on an execute machine; `plan DIR` and `finish DIR` between jobs."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from followup.errors import FollowupError
+from gmmplus.errors import InputError
+from gmmplus.jobs import dag, parcels
+
+
+def run(parcel: Path) -> None:
+    dag.use_lal_data(Path())
+    parcels.work_on(parcel)
+    for path in (parcel / "checkpoints").iterdir():  # of no more use, so not worth sending back
+        shutil.rmtree(path)
+
+
+def plan(root: Path) -> None:
+    parcels.collect(root)
+    if dag.write_round(dag.open_work(root)):
+        sys.exit(dag.MORE)
+
+
+def finish(root: Path) -> None:
+    work = dag.open_work(root)
+    errors = dag.review(work)[1]
+    print(work.finish(errors))
+    if errors:
+        raise InputError(f"{len(errors)} of the jobs failed.")
+
+
+def main() -> None:
+    step, folder = sys.argv[1:]
+    del sys.argv[1:]  # bilby reads flags from here when it is imported
+    try:
+        {"run": run, "plan": plan, "finish": finish}[step](Path(folder).resolve())
+    except (InputError, FollowupError) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""`gmmplus train --scheduler condor`: each period's folds as jobs, and a last node to join them.
+
+Both ends are ordinary training. At set-up its fits are written down instead of made, and in the
+last node they are read back, so the model is the one that a local run gives.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import chdir, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from gmmplus.classifier.ensemble import fit_ensemble
+from gmmplus.classifier.grid import search_grid
+from gmmplus.config import validate
+from gmmplus.errors import InputError
+from gmmplus.files import read_json, reserving, write_text
+from gmmplus.jobs import Job, runnable
+from gmmplus.jobs.folders import kind_of
+from gmmplus.model import load_archive, save_archive
+from gmmplus.search import inputs
+from gmmplus.search.training import save_model, train, train_period
+from gmmplus.settings import Settings
+
+FOLDER = "model-folds"  # beside the model
+PLAN = f"{FOLDER}/plan.json"
+
+_FITS: dict[str, Callable[..., Any]] = {each.__name__: each for each in (fit_ensemble, search_grid)}
+
+
+class _WrittenDown(Exception):
+    """A period's training has gone as far as it can without its fits."""
+
+
+def set_up(settings: Settings) -> "Training":
+    """Read the triggers, and stage the features that each fold trains on."""
+    folder = settings.model.parent
+    if (held := kind_of(folder)) not in (None, "search"):
+        raise InputError(f"{folder}: holds a {held}, which would be lost. Choose another output.")
+    periods: list[list[str]] = []
+
+    def write_down(function: Callable[..., Any], calls: Iterable[dict[str, Any]]) -> list[Any]:
+        periods.append([])
+        for arguments in calls:
+            call, key = _describe(function, arguments)
+            save_archive(folder / _input(key), call)
+            periods[-1].append(key)
+        raise _WrittenDown
+
+    vetoes = inputs.read_vetoes(settings)
+    for name, own in settings.by_period().items():
+        with suppress(_WrittenDown):
+            train_period(name, own, vetoes, write_down)
+    plan = {
+        "periods": periods,
+        "working_folder": str(Path.cwd()),
+        "settings": settings.model_dump(mode="json", exclude_unset=True, exclude={"followup"}),
+    }
+    write_text(folder / PLAN, json.dumps(plan, indent=2))
+    wanted = {folder / name(key) for own in periods for key in own for name in (_input, _output)}
+    for stale in set(folder.glob(f"{FOLDER}/*.npz")) - wanted:
+        stale.unlink()
+    return Training(folder)
+
+
+@runnable
+class Training:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.plan = read_json(folder / PLAN)
+
+    def missing(self) -> list[Job]:
+        return [
+            Job(
+                self.folder, f"period{p}-fold{k}", _fit, {"key": key}, [_input(key)], [_output(key)]
+            )
+            for p, keys in enumerate(self.plan["periods"])
+            for k, key in enumerate(keys)
+            if not (self.folder / _output(key)).exists()
+        ]
+
+    def finish(self, errors: Mapping[Job, Exception]) -> str:
+        from gmmplus.report.search import write_report
+
+        for error in errors.values():
+            raise error
+        folder = self.folder.absolute()
+
+        def read_back(function: Callable[..., Any], calls: Iterable[dict[str, Any]]) -> list[Any]:
+            paths = [folder / _output(_describe(function, arguments)[1]) for arguments in calls]
+            if not all(map(Path.exists, paths)):
+                raise InputError(
+                    "The triggers have changed since the DAG was written. Train again."
+                )
+            return [load_archive(path) for path in paths]
+
+        settings = validate(Settings, self.plan["settings"], None)
+        model = folder / settings.model.name
+        with chdir(self.plan["working_folder"]), reserving(model):
+            save_model(train(settings, read_back), model)
+        write_report(folder, model)
+        return f"Model: {model}\nReport: {folder / 'report.html'}"
+
+
+def _describe(
+    function: Callable[..., Any], arguments: dict[str, Any]
+) -> tuple[dict[str, Any], str]:
+    """A call as plain data, and a hash of all that decides its result."""
+    arguments = arguments | {"rng": arguments["rng"].bit_generator.state}
+    call = {"function": function.__name__, "arguments": arguments}
+    return call, joblib.hash((call, version("gmmplus")))
+
+
+@runnable
+def _fit(folder: Path, key: str) -> None:
+    call = load_archive(folder / _input(key))
+    rng = np.random.default_rng()
+    rng.bit_generator.state = call["arguments"]["rng"]
+    save_archive(folder / _output(key), _FITS[call["function"]](**call["arguments"] | {"rng": rng}))
+
+
+def _input(key: str) -> str:
+    return f"{FOLDER}/{key}.features.npz"
+
+
+def _output(key: str) -> str:
+    return f"{FOLDER}/{key}.mixtures.npz"
