@@ -1,6 +1,6 @@
-"""The slow checks of the evidence engines.
+"""The slow checks of the evidence engines, and of the predictive checks that rest on them.
 
-    python -m benchmarks.followup.engines [brute_force] [scatter] [calibration] [nested]
+    python -m benchmarks.followup.engines [CHECK ...]
 
 Runs the cases that results/engine_CHECK.jsonl lacks, then sums that file up. Delete it to measure
 afresh. Set OMP_NUM_THREADS=1 for the times to mean anything.
@@ -12,13 +12,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.followup import brute_force, calibration, nested, scatter
+from benchmarks.followup import brute_force, calibration, estimates, nested, predictive, scatter
 
 CHECKS = {
     "brute_force": brute_force,
     "scatter": scatter,
     "calibration": calibration,
     "nested": nested,
+    "estimates": estimates,
+    "predictive": predictive,
 }
 
 

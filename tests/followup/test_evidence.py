@@ -150,3 +150,25 @@ def test_strain_that_is_not_finite_is_refused():
     network[1].strain_data._frequency_domain_strain[100] = np.nan
     with pytest.raises(FollowupError, match="L1 needs finite strain"):
         evidence(network, get_model("cusp"), trigger_time=TRIGGER)
+
+
+@pytest.mark.parametrize("name", ["bns", "eccentric_bbh"])
+def test_a_sampler_weighs_the_models_that_have_no_fast_default(name):
+    model, network = get_model(name), noise(DETECTORS[:1], seed=5)
+    prior = model.prior({}, (20, 448))
+    fixed = {key: float(each.rescale(0.6)) for key, each in prior.items()}
+    far = {"bns": 2000, "eccentric_bbh": 9000}[name]  # so faint that a few draws do
+    priors = fixed | {"luminosity_distance": f"Uniform({far}, {2 * far})"}
+    settings = {"nlive": 20, "sample": "unif", "bound": "none", "dlogz": 1}
+    nested = evidence(
+        network,
+        model,
+        trigger_time=TRIGGER,
+        priors=priors,
+        engine="dynesty",
+        sampler_settings=settings,
+    )
+    fast = evidence(
+        network, model, trigger_time=TRIGGER, priors=priors, engine="marginalised", error=0.2
+    )
+    assert_agrees(fast, nested.log_bayes_factor, nested.log_bayes_factor_error)
