@@ -1,22 +1,31 @@
-"""The decision path for one candidate: which evidences to compute, and what they show."""
+"""The decision path for one candidate: which evidences and checks it needs, and what they show."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
+import pandas as pd
+
+from followup.checks.degeneracy import best_matches, match_matrix
+from followup.checks.predictive import replicate
 from followup.data import Data, load_data
 from followup.data.segment import choose_band
+from followup.diagnosis import Findings, diagnose, gather
 from followup.evidence import Evidence, evidence
 from followup.evidence.samplers import check_engine
-from followup.fits import Fit, Score, Scores
+from followup.fits import Check, Fit, Score, Scores
 from followup.glitch import NOISE_BURST, SHAPES, TWINS, WAVELET, shape_fits
 from followup.glitch.blips import blip_gain
 from followup.glitch.noise_burst import noise_burst_evidence, twin_evidence
 from followup.settings import Recipe, Settings
-from followup.verdict import DISTINCT_ABOVE, Verdict, best_signal, decide
+from followup.verdict import DISTINCT_ABOVE, Verdict, best_signal, contenders, decide
 from followup.waveforms import Model, get_model
 
 GLITCH_ERROR = 0.25  # on ln B, for the evidences that only feed the test of coherence
 LARGEST_ERROR = 0.6  # beyond which a noise burst's evidence rests on a handful of draws
+LEAST_BATCH, MOST_BATCHES = 50, 16  # of a fast model's replicates
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Analysis:
     data: Data
     scores: dict[Fit, Score]
     evidences: dict[Fit, Evidence]  # with posteriors; a noise burst has none
+    findings: Findings
     verdict: Verdict
 
 
@@ -37,7 +47,11 @@ def analyse(settings: Settings, data: Data | None = None) -> Analysis:
             scores[fit], found = run_fit(settings, data, fit)
             if found:
                 evidences[fit] = found
-    return Analysis(data, scores, evidences, conclude(settings, data, scores))
+    posteriors = {fit.label: found.posterior for fit, found in evidences.items()}
+    checks = plan_checks(settings, data, scores)
+    tables = {each: run_check(settings, data, each, posteriors) for each in checks}
+    findings = gather(tables, scores, settings.match_thresholds)
+    return Analysis(data, scores, evidences, findings, conclude(settings, data, scores, findings))
 
 
 def check(recipe: Recipe) -> None:
@@ -104,5 +118,40 @@ def run_fit(settings: Settings, data: Data, fit: Fit) -> tuple[Score, Evidence |
     return Score(value, found.log_bayes_factor_error, found.converged), found
 
 
-def conclude(settings: Settings, data: Data, scores: Scores) -> Verdict:
-    return decide(scores, settings.model_names, settings.time_window, data.noise_levels)
+def plan_checks(settings: Settings, data: Data, scores: Scores) -> list[Check]:
+    """The checks to run once every evidence is in. They are independent of each other."""
+    names = [name for name in settings.model_names if scores[Fit(name)].converged]
+    if settings.checks != "always":
+        close = contenders(scores, settings.model_names, settings.time_window, data.noise_levels)
+        if settings.checks == "never" or len(close) < 2:
+            return []
+        names = [name for name in names if name in close]
+    checks, total = [], settings.replicates
+    for name in names:
+        fast = model_for(settings, name).fast
+        size = max(LEAST_BATCH, math.ceil(total / MOST_BATCHES)) if fast else 1
+        if fast or settings.checks == "always":
+            checks += [Check((name,), at, min(at + size, total)) for at in range(0, total, size)]
+    return checks + [Check(pair) for pair in combinations(names, 2)]
+
+
+def run_check(
+    settings: Settings, data: Data, check: Check, posteriors: Mapping[str, pd.DataFrame]
+) -> pd.DataFrame:
+    fitted = [(model_for(settings, name), posteriors[name]) for name in check.models]
+    if len(fitted) == 2:
+        return best_matches(match_matrix(data.interferometers, *fitted))
+    return replicate(
+        data.interferometers,
+        *fitted[0],
+        range(check.start, check.stop),
+        trigger_time=data.trigger_time,
+        time_window=settings.time_window,
+        priors=settings.priors.get(check.models[0]),
+        seed=settings.seed,
+    )
+
+
+def conclude(settings: Settings, data: Data, scores: Scores, findings: Findings) -> Verdict:
+    grounds = scores, settings.model_names, settings.time_window, data.noise_levels
+    return diagnose(decide(*grounds), contenders(*grounds), findings)

@@ -16,11 +16,9 @@ def reconstruct(
     interferometers: Sequence[Interferometer], model: Model, posterior: pd.DataFrame, times: slice
 ) -> np.ndarray:
     """The 5th, 50th and 95th percentiles of the whitened signal: shape (detectors, 3, times)."""
-    first = interferometers[0]
     draws = posterior.sample(min(DRAWS, len(posterior)), random_state=0).to_dict("records")
     series = []
     for draw in draws:
-        modes = model.modes(first.frequency_array, first.frequency_mask, draw)
-        responses = [(each, each.get_detector_response(modes, draw)) for each in interferometers]
+        responses = zip(interferometers, model.responses(interferometers, draw), strict=True)
         series.append([whitened(each, response)[times] for each, response in responses])
     return np.percentile(series, [5, 50, 95], axis=0).swapaxes(0, 1)

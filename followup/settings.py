@@ -19,10 +19,11 @@ from pydantic import (
 )
 
 EVERY_DETECTOR = "all"  # the key of a source that was given once for the whole network
+MOST_FREQUENCIES = 2**20  # duration times maximum_frequency: 512 s up to 2048 Hz
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path) else value
+    return [value] if isinstance(value, str | Path | float) else value
 
 
 def _as_names(value: Any) -> Any:
@@ -83,6 +84,11 @@ StrainSources = Annotated[
     BeforeValidator(_as_list),
     Field(min_length=1),
 ]
+Thresholds = Annotated[
+    list[Annotated[float, Field(gt=0, lt=1)]],
+    BeforeValidator(_as_list),
+    AfterValidator(lambda values: sorted(set(values))),
+]
 PsdSource = Annotated[str | Path, AfterValidator(_psd_source)]
 ModelOptions = Annotated[dict[str, JsonValue], AfterValidator(_option_files)]
 
@@ -105,33 +111,52 @@ class Injection(_Section):
 class Recipe(_Section):
     """How to follow up a candidate, whatever its time."""
 
-    detectors: Names = Field(min_length=2, max_length=3, description="Such as [H1, L1].")
+    detectors: Names = Field(
+        min_length=2,
+        max_length=3,
+        description="Two or three of bilby's, such as H1, L1, V1 and K1.",
+    )
     data_source: Annotated[dict[str, StrainSources], BeforeValidator(_by_detector)] = Field(
         description="Files, folders, globs or frame caches; or gwosc; or gaussian. "
         "Once for all detectors, or by detector."
     )
     psd_source: Annotated[dict[str, PsdSource], BeforeValidator(_by_detector)] = Field(
         {EVERY_DETECTOR: "median"},
-        description="median, a PSD or ASD file, or the name of one of bilby's curves. "
-        "Once for all detectors, or by detector.",
+        description="median, a PSD or ASD file, or the name of one of bilby's curves, such as "
+        "aLIGO_O4_high or AdV. Once for all detectors, or by detector.",
     )
     model_names: Names = Field(
-        ["cusp", "kink", "sine_gaussian", "bbh"], min_length=1, description="The models to compare."
+        ["cusp", "kink", "sine_gaussian", "bbh"],
+        min_length=1,
+        max_length=20,
+        description="The models to compare.",
     )
     channels: dict[str, str] = Field(
         {}, description="The strain channel by detector, where a file has several."
     )
     duration: float | None = Field(
-        None, ge=1, le=512, description="Seconds to analyse; by default, the longest template's."
+        None,
+        ge=1,
+        le=512,
+        description="Whole seconds to analyse; by default, enough for the longest "
+        f"template. Times maximum_frequency, it is at most {MOST_FREQUENCIES:,}.",
     )
     minimum_frequency: float | None = Field(
         None, gt=0, description="In Hz; by default 20, or where a supplied PSD starts."
     )
     maximum_frequency: float | None = Field(
-        None, gt=0, le=8192, description="In Hz; by default 1000, or where the data or PSD end."
+        None,
+        gt=0,
+        le=8192,
+        description="In Hz; by default 1000, or where a supplied PSD ends, or 0.875 of "
+        "the strain's Nyquist frequency.",
     )
     time_window: float = Field(
-        0.1, gt=0, le=4, description="The arrival time is uniform within this many seconds."
+        0.1,
+        gt=0,
+        le=4,
+        description="The arrival time at the geocentre is uniform within this many "
+        "seconds of the trigger.",
     )
     psd_duration: float = Field(
         128, ge=8, le=4096, description="Seconds round the segment that a median PSD may use."
@@ -142,14 +167,32 @@ class Recipe(_Section):
     model_options: dict[str, ModelOptions] = Field(
         {}, description="By model, such as {bbh: {approximant: IMRPhenomXPHM}}."
     )
-    injections: list[Injection] = Field([], description="Signals to add to the data.")
-    engine: str = Field("auto", description="auto, marginalised, or one of bilby's samplers.")
+    injections: list[Injection] = Field(
+        [], max_length=100, description="Signals to add to the data."
+    )
+    engine: str = Field(
+        "auto", description="auto, marginalised, or one of bilby's samplers, such as dynesty."
+    )
     sampler_settings: dict[str, JsonValue] = Field({}, description="For bilby.run_sampler.")
     error: float = Field(0.1, gt=0, le=1, description="The standard error wanted on each ln B.")
-    checks: Literal["auto", "never"] = Field(
-        "auto", description="Kept for predictive checks, of which this version runs none."
+    checks: Literal["auto", "always", "never"] = Field(
+        "auto",
+        description="When to run predictive checks and matches: auto, if Bayes factors cannot "
+        "choose between models; always, for every model; or never.",
     )
-    seed: int = Field(0, ge=0, description="Seeds the simulated noise and the engines.")
+    replicates: int = Field(
+        200, ge=20, le=10_000, description="The data sets simulated for each model's check."
+    )
+    match_thresholds: Thresholds = Field(
+        [0.97, 0.99],
+        min_length=1,
+        max_length=10,
+        description="The matches, between 0 and 1, at which degeneracy is reported. The lowest "
+        "decides the verdict.",
+    )
+    seed: int = Field(
+        0, ge=0, description="Seeds the simulated noise, the engines and the replicates."
+    )
 
     @field_validator("detectors")
     @classmethod
@@ -172,6 +215,10 @@ class Recipe(_Section):
                 raise ValueError(f"{key} names {', '.join(strays)}, which model_names does not")
         if self.duration and not self.duration.is_integer():
             raise ValueError("duration must be a whole number of seconds")
+        if (self.duration or 0) * (self.maximum_frequency or 0) > MOST_FREQUENCIES:
+            raise ValueError(
+                f"duration times maximum_frequency is over {MOST_FREQUENCIES:,}. Lower either"
+            )
         if (self.minimum_frequency or 20) >= (self.maximum_frequency or math.inf):
             raise ValueError("maximum_frequency must lie above minimum_frequency")
         return self

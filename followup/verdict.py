@@ -8,6 +8,7 @@ from followup.fits import Fit, Score, Scores
 from followup.glitch import SHAPES, glitch_score, glitch_shapes
 
 Label = Literal["noise", "glitch", "signal", "inconclusive"]
+Diagnosis = Literal["model_inadequate", "all_inadequate", "degenerate", "noise_limited"]
 
 # Thresholds on the natural log of a Bayes factor.
 NOISE_BELOW = 5.0  # against noise, for every hypothesis
@@ -28,6 +29,8 @@ class Verdict:
     model: str | None = None  # of a signal: the best, or UNMODELLED if none fits
     rivals: list[str] = field(default_factory=list)  # models that it cannot be told from
     signal_against_glitch: float | None = None  # ln B, if both sides converged
+    diagnosis: Diagnosis | None = None  # what the checks found, if they ran and found anything
+    inadequate: list[str] = field(default_factory=list)  # models that failed a predictive check
 
 
 def decide(
@@ -61,6 +64,20 @@ def decide(
     model, rivals, summary = _rank(scores, model_names)
     reasons.append(f"Two models are told apart when their ln B differ by over {DISTINCT_ABOVE:g}.")
     return Verdict(label, [summary, *reasons], model, rivals, margin)
+
+
+def contenders(
+    scores: Scores,
+    model_names: list[str],
+    time_window: float,
+    noise_levels: Mapping[str, float],
+) -> list[str]:
+    """The models that cannot be told from the best, it first, if there may be a signal to fit."""
+    label = _label(scores, time_window)
+    audible = best_signal(scores)[1].log_bayes_factor > DETECTED_ABOVE
+    if label == "glitch" or not audible or _doubts(scores, time_window, label, noise_levels):
+        return []
+    return _leaders(scores, model_names)
 
 
 def best_signal(scores: Scores) -> tuple[str, Score]:
@@ -114,23 +131,28 @@ def _summary(label: Label, scores: Scores, signal: Score, glitch: Score) -> str:
     return "The detectors agree too little to tell a signal from glitches."
 
 
-def _rank(scores: Scores, model_names: list[str]) -> tuple[str | None, list[str], str]:
-    """A signal's model, its rivals, and a sentence on them."""
+def _leaders(scores: Scores, model_names: list[str]) -> list[str]:
+    """The best model and those close behind it; none if a flexible shape is clearly better."""
     fitted = {name: scores[Fit(name)] for name in model_names}
     values = {name: score.log_bayes_factor for name, score in fitted.items() if score.converged}
-    unranked = [name for name in fitted if name not in values]
-    caveat = f" Not ranked, for want of convergence: {', '.join(unranked)}." if unranked else ""
     ranked = sorted(values, key=values.__getitem__, reverse=True)
-    bar = best_signal(scores)[1].log_bayes_factor - DISTINCT_ABOVE
-    if not ranked or values[ranked[0]] < bar:
-        if unranked:
-            return None, unranked, f"A coherent signal.{caveat}"
-        shape = max(SHAPES, key=lambda name: scores[Fit(name)].log_bayes_factor)
-        return UNMODELLED, [], f"A coherent signal, which a {shape} fits better than any model."
-    best = ranked[0]
-    close = [name for name in ranked[1:] if values[best] - values[name] < DISTINCT_ABOVE]
-    unclear = f", but not clearly better than by {' or '.join(close)}" if close else ""
-    return best, close + unranked, f"A coherent signal, best fitted by {best}{unclear}.{caveat}"
+    if not ranked or values[ranked[0]] < best_signal(scores)[1].log_bayes_factor - DISTINCT_ABOVE:
+        return []
+    return [name for name in ranked if values[ranked[0]] - values[name] < DISTINCT_ABOVE]
+
+
+def _rank(scores: Scores, model_names: list[str]) -> tuple[str | None, list[str], str]:
+    """A signal's model, its rivals, and a sentence on them."""
+    unranked = [name for name in model_names if not scores[Fit(name)].converged]
+    caveat = f" Not ranked, for want of convergence: {', '.join(unranked)}." if unranked else ""
+    if leaders := _leaders(scores, model_names):
+        best, *close = leaders
+        unclear = f", but not clearly better than by {' or '.join(close)}" if close else ""
+        return best, close + unranked, f"A coherent signal, best fitted by {best}{unclear}.{caveat}"
+    if unranked:
+        return None, unranked, f"A coherent signal.{caveat}"
+    shape = max(SHAPES, key=lambda name: scores[Fit(name)].log_bayes_factor)
+    return UNMODELLED, [], f"A coherent signal, which a {shape} fits better than any model."
 
 
 def _quote(score: Score) -> str:

@@ -1,7 +1,8 @@
 """A finished follow-up: `result.json`, and in `data.h5` the series that its report draws."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from followup import analysis
+from followup.checks.predictive import Predictive
 from followup.data import Data, whitened
-from followup.fits import Fit, Score, Scores
+from followup.diagnosis import Findings, joined
+from followup.fits import Check, Fit, Score, Scores
 from followup.glitch import SHAPES, TWINS, WAVELET, glitch_score, glitch_shapes
 from followup.reconstruction import reconstruct
 from followup.settings import Settings
@@ -22,8 +25,10 @@ FORMAT = 1
 SHOWN = 0.5  # seconds beyond the time window for which reconstructions are kept
 
 
-def write_series(folder: Path, settings: Settings, data: Data, scores: Scores) -> None:
-    """PSDs, whitened strain, and the reconstruction by each model that converged."""
+def write_series(
+    folder: Path, settings: Settings, data: Data, result: Mapping[str, Any], checks: list[Check]
+) -> None:
+    """PSDs, whitened strain, each converged model's reconstruction, and the checks' tables."""
     first = data.interferometers[0]
     times = np.arange(len(first.time_array)) / first.sampling_frequency
     times += first.start_time - data.trigger_time
@@ -35,15 +40,21 @@ def write_series(folder: Path, settings: Settings, data: Data, scores: Scores) -
         for each in data.interferometers:
             file[f"psd/{each.name}"] = each.power_spectral_density_array[each.frequency_mask]
             file[f"whitened/{each.name}"] = whitened(each, each.frequency_domain_strain)
-        for name in dict.fromkeys([*settings.model_names, WAVELET]):
-            if scores[Fit(name)].converged:
-                posterior = pd.read_parquet(store.fit_path(folder, name))
+        for name, entry in ({WAVELET: result["shapes"][WAVELET]} | result["models"]).items():
+            if entry["converged"]:
+                posterior = store.load_posterior(folder, name)
                 model = analysis.model_for(settings, name)
                 bands = reconstruct(data.interferometers, model, posterior, shown)
                 file[f"reconstructions/{name}"] = bands
+        tables = {check: pd.read_parquet(folder / store.check_file(check)) for check in checks}
+        for models, table in joined(tables).items():
+            group = "replicates" if len(models) == 1 else "matches"
+            file["/".join([group, *models])] = table.to_records(index=False)
 
 
-def describe(folder: Path, settings: Settings, data: Data, scores: Scores) -> dict[str, Any]:
+def describe(
+    folder: Path, settings: Settings, data: Data, scores: Scores, findings: Findings
+) -> dict[str, Any]:
     """The contents of `result.json`."""
     first = data.interferometers[0]
     single = {
@@ -53,8 +64,12 @@ def describe(folder: Path, settings: Settings, data: Data, scores: Scores) -> di
     return {
         "format": FORMAT,
         "log_base": "e",
-        "verdict": asdict(analysis.conclude(settings, data, scores)),
-        "models": {name: _model(folder, settings, name, scores) for name in settings.model_names},
+        "verdict": asdict(analysis.conclude(settings, data, scores, findings)),
+        "models": {
+            name: _model(folder, settings, name, scores) | _p_values(findings.predictive.get(name))
+            for name in settings.model_names
+        },
+        "degeneracy": [asdict(each) for each in findings.degeneracy],
         "shapes": {name: _model(folder, settings, name, scores) for name in SHAPES},
         "glitch": _numbers(glitch_score(scores, settings.time_window))
         | {
@@ -96,14 +111,18 @@ def read_result(folder: Path) -> dict[str, Any] | None:
 
 def _model(folder: Path, settings: Settings, name: str, scores: Scores) -> dict[str, Any]:
     entry = _numbers(scores[Fit(name)])
-    if details := pd.read_parquet(store.fit_path(folder, name)).attrs["details"]:
+    if details := pd.read_parquet(folder / store.fit_file(name)).attrs["details"]:
         model = analysis.model_for(settings, name)
         entry |= details | {
             "options": dict(model.options),
             "priors": {**model.priors, **settings.priors.get(name, {})},
-            "result_file": store.bilby_path(folder, name).name,
+            "result_file": store.bilby_file(name),
         }
     return entry
+
+
+def _p_values(found: Predictive | None) -> dict[str, Any]:
+    return asdict(found) if found else dict.fromkeys(each.name for each in fields(Predictive))
 
 
 def _numbers(score: Score) -> dict[str, Any]:

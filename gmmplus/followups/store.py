@@ -1,6 +1,7 @@
-"""One fit on disk, under a key that changes with anything that could change the fit."""
+"""Fits and checks on disk, each under a key that changes with anything that could change it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +13,7 @@ import pandas as pd
 from followup import analysis
 from followup.data import Data
 from followup.evidence import Evidence
-from followup.fits import Fit, Score
+from followup.fits import Check, Fit, Score
 from followup.glitch import NOISE_BURST
 from followup.settings import Settings
 from gmmplus.files import replacing
@@ -43,17 +44,21 @@ def fit_key(settings: Settings, data: Data, fit: Fit) -> str:
     return joblib.hash((json.dumps(inputs, sort_keys=True, default=str), arrays))
 
 
-def fit_path(folder: Path, label: str) -> Path:
-    return folder / "fits" / f"{label}.parquet"
+def check_key(check: Check, key: Callable[[Fit], str]) -> str:
+    """All that decides a check, but for its numbers, is in the keys of its fits."""
+    return joblib.hash(([key(Fit(name)) for name in check.models], check.start, check.stop))
 
 
-def bilby_path(folder: Path, label: str) -> Path:
-    return folder / f"{label}_result.json"
+def fit_file(label: str) -> str:
+    return f"fits/{label}.parquet"
 
 
-def fit_files(fit: Fit) -> list[str]:
-    """What `save_fit` may write, named from the folder and in its order."""
-    return [str(path(Path(), fit.label)) for path in (bilby_path, fit_path)]
+def bilby_file(label: str) -> str:
+    return f"{label}_result.json"
+
+
+def check_file(check: Check) -> str:
+    return f"checks/{check.label}.parquet"
 
 
 def withdraw(folder: Path) -> None:
@@ -64,25 +69,46 @@ def withdraw(folder: Path) -> None:
 
 def save_fit(folder: Path, fit: Fit, key: str, score: Score, found: Evidence | None) -> None:
     """The table goes last, so that a fit with a table is a whole one."""
-    path = fit_path(folder, fit.label)
+    path = folder / fit_file(fit.label)
     table = found.posterior.copy() if found else pd.DataFrame({"log_likelihood": []})
     table.attrs = {"key": key, "score": asdict(score), "details": _details(found)}
     with replacing(path) as scratch:
         path.unlink(missing_ok=True)
         table.to_parquet(scratch)
         if found and not fit.detector:
-            with replacing(bilby_path(folder, fit.label)) as result:
+            with replacing(folder / bilby_file(fit.label)) as result:
                 found.to_result(fit.label).save_to_file(str(result), outdir=str(folder))
 
 
 def load_score(folder: Path, fit: Fit, key: str) -> Score | None:
     """The saved score, if there is a whole one with this key."""
+    table = load_table(folder / fit_file(fit.label), key)
+    has_result = (
+        fit.detector or fit.model == NOISE_BURST or (folder / bilby_file(fit.label)).exists()
+    )
+    return Score(**table.attrs["score"]) if table is not None and has_result else None
+
+
+def load_posterior(folder: Path, label: str) -> pd.DataFrame:
+    """pandas would copy the table's `attrs` at every operation, so they are left behind."""
+    table = pd.read_parquet(folder / fit_file(label))
+    table.attrs = {}
+    return table
+
+
+def save_check(folder: Path, check: Check, key: str, table: pd.DataFrame) -> None:
+    table.attrs = {"key": key}
+    with replacing(folder / check_file(check)) as scratch:
+        table.to_parquet(scratch)
+
+
+def load_table(path: Path, key: str) -> pd.DataFrame | None:
+    """The saved table, if there is a whole one with this key."""
     try:
-        saved = pd.read_parquet(fit_path(folder, fit.label)).attrs
+        table = pd.read_parquet(path)
     except (OSError, ValueError):
         return None
-    has_result = fit.detector or fit.model == NOISE_BURST or bilby_path(folder, fit.label).exists()
-    return Score(**saved["score"]) if saved.get("key") == key and has_result else None
+    return table if table.attrs.get("key") == key else None
 
 
 def _details(found: Evidence | None) -> dict[str, Any]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import h5py
 import matplotlib.style
-import pandas as pd
 import yaml
 
 from gmmplus.errors import InputError
 from gmmplus.followups.result import read_result
-from gmmplus.followups.store import fit_path
+from gmmplus.followups.store import load_posterior
+from gmmplus.report import followup_checks as check_plots
 from gmmplus.report import followup_plots as plots
 from gmmplus.report.page import write_page
 
@@ -26,9 +26,7 @@ def write_report(folder: Path) -> None:
         if "engine" in entry
     }
     posteriors = {
-        name: pd.read_parquet(fit_path(folder, name))
-        for name, entry in fitted.items()
-        if entry["converged"]
+        name: load_posterior(folder, name) for name, entry in fitted.items() if entry["converged"]
     }
     detectors, window = result["data"]["detectors"], result["settings"]["time_window"]
     # Importing gwpy restyles Matplotlib.
@@ -44,6 +42,12 @@ def write_report(folder: Path) -> None:
             spectra=plots.spectra(series, detectors),
             q_scans=plots.q_scans(series, detectors, window),
             reconstructions=plots.reconstructions(series, detectors, list(posteriors)),
+            evidences=check_plots.bayes_factors(_rows(result)),
+            predictive={
+                name: check_plots.predictive(table[:], name, result["models"][name])
+                for name, table in series.get("replicates", {}).items()
+            },
+            degeneracy=check_plots.degeneracy(series, result.get("degeneracy", [])),
             snrs=plots.snrs(posteriors, detectors),
             sky=plots.sky(posteriors),
             corners={

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from gwpy.plot.colors import GW_OBSERVATORY_COLORS
 from gwpy.timeseries import TimeSeries
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 from scipy import signal
+
+from gmmplus.report.axes import logarithmic
 
 Posteriors = Mapping[str, pd.DataFrame]
 
@@ -25,10 +25,9 @@ def spectra(series: h5py.File, detectors: list[str]) -> Figure:
     axes = figure.subplots()
     for name in detectors:
         asd = np.sqrt(series[f"psd/{name}"])
-        axes.loglog(series["frequencies"][:], asd, color=_colour(name), lw=1, label=name)
+        axes.plot(series["frequencies"][:], asd, color=_colour(name), lw=1, label=name)
     axes.set(xlabel="Frequency (Hz)", ylabel="√PSD (1/√Hz)")
-    for axis in (axes.xaxis, axes.yaxis):
-        _plain_ticks(axis)
+    logarithmic(axes, "xy")
     axes.legend()
     return figure
 
@@ -49,8 +48,8 @@ def q_scans(series: h5py.File, detectors: list[str], window: float) -> Figure:
         mesh = axes.pcolormesh(
             scan.times.value, scan.frequencies.value, scan.value.T, vmin=0, vmax=25
         )
-        axes.set(title=name, xlabel=TIME, yscale="log")
-        _plain_ticks(axes.yaxis)
+        axes.set(title=name, xlabel=TIME)
+        logarithmic(axes, "y")
     panels[0].set_ylabel("Frequency (Hz)")
     figure.colorbar(mesh, ax=panels, label="Normalised energy", extend="max")
     return figure
@@ -138,13 +137,6 @@ def _low_passed(series: h5py.File, detector: str, bands: np.ndarray) -> np.ndarr
     top = np.searchsorted(np.cumsum(power), 0.995 * power.sum()) / len(power)
     sections = signal.butter(8, np.clip(1.3 * top, 0.1, 0.99), output="sos")
     return signal.sosfiltfilt(sections, series[f"whitened/{detector}"])
-
-
-def _plain_ticks(axis: Axis) -> None:
-    """gwpy replaces the logarithmic scale with one that writes fractional powers."""
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(NullFormatter())
 
 
 def _colour(detector: str) -> str:
