@@ -99,7 +99,7 @@ def test_the_result_its_bilby_file_and_its_page_agree(folder):
     assert saved.posterior.network_optimal_snr.median() == pytest.approx(20, abs=3)
     page = (folder / "report.html").read_text()
     assert f"{entry['log_bayes_factor']:.2f}" in page
-    assert page.count("<img") == page.count('src="data:image/png') == 6
+    assert page.count("<img") == page.count('src="data:image/png') == 7
 
 
 def test_the_command_reuses_finished_work(folder, tmp_path, computed):

@@ -67,6 +67,13 @@ def test_times(tmp_path, text):
         ("time_window", "time_windw", "did you mean `time_window`"),
         ("  cusp:", "  cups:", "priors names cups"),
         ("896", "15", "must lie above"),
+        ("checks: auto", "replicates: 1000000", "less than or equal to 10000"),
+        ("checks: auto", "match_thresholds: [97, 99]", "less than 1"),
+        (
+            "4\nminimum_frequency: 20\nmaximum_frequency: 896",
+            "512\nmaximum_frequency: 8192",
+            "Lower",
+        ),
     ],
 )
 def test_mistakes(tmp_path, old, new, message):

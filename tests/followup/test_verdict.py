@@ -1,6 +1,8 @@
+from types import SimpleNamespace
+
 import pytest
 
-from followup.analysis import next_fits
+from followup.analysis import next_fits, plan_checks
 from followup.fits import Fit, Score
 from followup.settings import Settings
 from followup.verdict import decide
@@ -64,3 +66,40 @@ def test_the_leading_model_is_tried_as_a_glitch_before_it_is_called_a_signal():
     assert next_fits(SETTINGS, found) == []
     assert conclusion(found)[0] == "glitch"
     assert next_fits(SETTINGS, scores()) == []
+
+
+def planned(found, level=1, **changes):
+    settings = SETTINGS.model_copy(update=changes)
+    return plan_checks(settings, SimpleNamespace(noise_levels={"H1": level}), found)
+
+
+@pytest.mark.parametrize(
+    ("values", "level", "checked"),
+    [
+        ({"cusp": 118, "bbh": 120, "h1": 50, "l1": 50}, 1, True),
+        ({"cusp": 101, "bbh": 102, "h1": 50, "l1": 50}, 1, True),  # too little coherence to say
+        ({"cusp": 118, "bbh": 120, "h1": 50, "l1": 50}, 3, False),  # a wrong PSD
+        ({"cusp": 90, "bbh": 120, "h1": 50, "l1": 50}, 1, False),
+        ({"cusp": 90, "bbh": 91, "wavelet": 120, "h1": 50, "l1": 50}, 1, False),
+        ({"cusp": 95, "bbh": 95, "h1": 100}, 1, False),
+        ({"cusp": 7, "bbh": 7}, 1, False),
+        ({}, 1, False),
+    ],
+)
+def test_checks_run_by_themselves_only_between_close_models(values, level, checked):
+    assert bool(planned(scores(**values), level)) == checked
+    assert planned(scores(**values), level, checks="never") == []
+    assert planned(scores(**values), level, checks="always")[-1].models == ("cusp", "bbh")
+
+
+def test_batches_hold_every_replicate_once_and_a_sampled_model_has_none_unless_asked():
+    def numbers(name, **changes):
+        options = {"bbh": {"approximant": "IMRPhenomXPHM"}}
+        found = scores(cusp=118, bbh=120, h1=50, l1=50)
+        checks = planned(found, model_options=options, replicates=1234, **changes)
+        return [
+            n for each in checks if each.models == (name,) for n in range(each.start, each.stop)
+        ]
+
+    assert numbers("cusp") == numbers("bbh", checks="always") == list(range(1234))
+    assert numbers("bbh") == []

@@ -1,0 +1,92 @@
+"""The decision path as jobs, and the folders that releases have written."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from followup import analysis
+from followup.settings import Settings
+from gmmplus.followups import run
+
+STORED = Path(__file__).parent / "stored"
+CUSP = {"model": "cusp", "snr": 11, "parameters": {"f_high": 120, "ra": 4, "dec": 0.8, "psi": 0}}
+SETTINGS = Settings(
+    detectors=["H1", "L1"],
+    trigger_time=1.3e9,
+    data_source="gaussian",
+    model_names=["cusp", "kink"],
+    duration=2,
+    maximum_frequency=250,
+    error=0.25,
+    replicates=20,
+    injections=[CUSP],
+)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """As on a cluster, each job gets its inputs alone and its arguments as JSON."""
+    folder = tmp_path_factory.mktemp("followup")
+    run.set_up(SETTINGS, folder)
+    while jobs := run.FollowUp(folder).missing():
+        for job in jobs:
+            sandbox = tmp_path_factory.mktemp("sandbox")
+            copy(job.inputs, folder, sandbox)
+            job.function(sandbox, **json.loads(json.dumps(job.arguments)))
+            copy([name for name in job.outputs if (sandbox / name).exists()], sandbox, folder)
+    return folder
+
+
+def copy(names, source, target):
+    for name in names:
+        (target / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(source / name, target / name)
+
+
+def test_close_models_are_checked_and_the_jobs_agree_with_one_process(finished):
+    result = json.loads((finished / "result.json").read_text())
+    alone = analysis.analyse(SETTINGS)
+    assert result["verdict"] == asdict(alone.verdict)
+    assert result["verdict"]["diagnosis"] == "degenerate"
+    assert result["degeneracy"] == list(map(asdict, alone.findings.degeneracy))
+    assert [each["threshold"] for each in result["degeneracy"]] == [0.97, 0.99]
+    for name in ("cusp", "kink"):
+        assert asdict(alone.findings.predictive[name]).items() <= result["models"][name].items()
+
+
+@pytest.mark.parametrize(
+    ("changes", "lost", "expected"),
+    [
+        ({}, None, []),
+        ({}, "replicates-kink-0", ["replicates-kink-0"]),
+        ({"match_thresholds": [0.9]}, None, ["report"]),
+        ({"replicates": 21}, None, ["replicates-cusp-0", "replicates-kink-0"]),
+    ],
+)
+def test_only_what_changed_is_run_again(finished, tmp_path, changes, lost, expected):
+    folder = shutil.copytree(finished, tmp_path / "copy")
+    if lost:
+        (folder / "checks" / f"{lost}.parquet").write_text("cut short")
+    jobs = run.set_up(SETTINGS.model_copy(update=changes), folder).missing()
+    assert [job.name for job in jobs] == expected
+    assert (folder / "result.json").exists() == (not expected)
+
+
+def test_checks_left_by_an_earlier_run_are_not_reported(finished, tmp_path):
+    folder = shutil.copytree(finished, tmp_path / "copy")
+    (job,) = run.set_up(SETTINGS.model_copy(update={"checks": "never"}), folder).missing()
+    result = job.arguments["found"]
+    assert result["degeneracy"] == job.arguments["checks"] == []
+    assert result["models"]["cusp"]["ppc_p_value"] is result["verdict"]["diagnosis"] is None
+
+
+@pytest.mark.parametrize(("name", "pictures"), [("without-checks", 8)])
+def test_a_released_folder_is_still_drawn_whole(cli, tmp_path, name, pictures):
+    folder = shutil.copytree(STORED / f"followup-{name}", tmp_path / "old")
+    assert cli("report", folder)[0] == 0
+    page, result = (folder / "report.html").read_text(), (folder / "result.json").read_text()
+    assert page.count('src="data:image/png') == pictures
+    assert all(reason in page for reason in json.loads(result)["verdict"]["reasons"])
