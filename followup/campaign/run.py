@@ -74,8 +74,8 @@ def tabulate(table: pd.DataFrame) -> pd.DataFrame:
     return table.reindex(columns=[*COLUMNS, *sorted(set(table) - set(COLUMNS))]).astype(COLUMNS)
 
 
-def failed(plan: Plan, label: str, number: int, message: str) -> list[Row]:
-    """A realisation's rows without their evidences."""
+def empty_rows(plan: Plan, label: str, number: int, message: str = "") -> list[Row]:
+    """A realisation's rows, which count as failed until their evidences are filled in."""
     source, campaign = plan.sources[label], plan.campaign
     shared = {
         "label": label,
@@ -97,8 +97,8 @@ def _realise(plan: Plan, label: str, number: int, banks: Mapping[str, Bank]) -> 
         for injection in settings.injections:
             truth, snr = inject(data.interferometers, injection, data.trigger_time)
     except Exception as error:
-        return failed(plan, label, number, _message(error))
-    rows = failed(plan, label, number, "")
+        return empty_rows(plan, label, number, _message(error))
+    rows = empty_rows(plan, label, number)
     for row in rows:
         name = row["model"]
         row |= {"injected_snr": snr, "noise_level": max(data.noise_levels.values())}

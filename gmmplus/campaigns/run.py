@@ -78,7 +78,7 @@ class CampaignWork:
             if job.function is _bank:
                 raise error
             for key, label, number in job.arguments["realisations"]:
-                lost = run.failed(self.plan, label, number, str(error))
+                lost = run.empty_rows(self.plan, label, number, str(error))
                 rows += [row | {"key": key} for row in lost]
         order = {key: place for place, key in enumerate(self.work["keys"])}
         table = pd.concat([store.load_rows(self.folder, order), pd.DataFrame(rows)])

@@ -124,7 +124,7 @@ def _segments_key(plan: Plan) -> str:
     models = plan.models.items()
     extents = [model.extent(campaign.priors.get(name), plan.band) for name, model in models]
     facts = json.dumps([files, cutting, np.max(extents, axis=0).tolist(), versions()])
-    return joblib.hash((facts, {name: each.psd for name, each in plan.curves.items()}))[:12]
+    return joblib.hash((facts, plan.curves))[:12]
 
 
 _CUTTING = {

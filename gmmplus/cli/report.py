@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from gmmplus.jobs.folders import kind_of
-
 
 def report(
     folder: Annotated[Path, typer.Argument(help="A folder of results.")] = Path(),
@@ -15,11 +13,13 @@ def report(
     sensitivity: Annotated[Path | None, typer.Option(show_default="FOLDER/sensitivity.*")] = None,
 ) -> None:
     """Draw report.html and the figures from the results saved in a folder."""
-    if (folder / "result.json").is_file():
+    from gmmplus.jobs.folders import kind_of
+
+    if (kind := kind_of(folder)) == "follow-up":
         from gmmplus.report import followup
 
         followup.write_report(folder)
-    elif kind_of(folder) == "campaign" or (folder / "campaign.json").is_file():
+    elif kind == "campaign":
         from gmmplus.report import campaign
 
         campaign.write_report(folder)

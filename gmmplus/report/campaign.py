@@ -29,6 +29,7 @@ def write_report(folder: Path) -> None:
     shown = shown.assign(group=pd.Categorical(shown[by], shown[by].unique()))
     good, correlations = shown[shown["status"] == OK], combine.correlations(table)
     models = list(itertools.combinations(table["model"].unique(), 2))
+    colours = _varied(good, record["settings"]["injections"])[:MOST_PANELS]
     matrices = [combine.confusion(table, key) for key in dict.fromkeys([by, "injected_model"])]
     if matrices[0].shape == matrices[-1].shape:  # one label a model
         del matrices[1:]
@@ -41,7 +42,7 @@ def write_report(folder: Path) -> None:
             problems=_problems(table),
             correlations=_brief(correlations),
             snrs=plots.snrs(good) if len(good) else None,
-            scatters=[_scatter(good, pair, correlations) for pair in models[:MOST_PAIRS]],
+            scatters=[_scatter(good, pair, colours, correlations) for pair in models[:MOST_PAIRS]],
             unshown_pairs=len(models[MOST_PAIRS:]),
             matrices=map(plots.confusion, matrices),
             pps=list(_pps(table, record["departures"])),
@@ -102,7 +103,7 @@ def _brief(correlations: pd.DataFrame) -> pd.DataFrame:
 
 
 def _scatter(
-    good: pd.DataFrame, models: tuple[str, str], correlations: pd.DataFrame
+    good: pd.DataFrame, models: tuple[str, str], colours: list[str], correlations: pd.DataFrame
 ) -> dict[str, Any]:
     keys = ["label", "realisation"]
     first, second = (good[good["model"] == name].set_index(keys) for name in models)
@@ -110,7 +111,7 @@ def _scatter(
     pairs = pairs.dropna(subset="y").reset_index()
     if pairs.empty:
         return {"models": models, "figures": []}
-    figures = [plots.bayes_factors(pairs, models, _varied(pairs)[:MOST_PANELS])]
+    figures = [plots.bayes_factors(pairs, models, colours)]
     own = (
         _brief(correlations).set_index(["first", "second"]).sort_index(kind="stable").loc[[models]]
     )
@@ -121,12 +122,13 @@ def _scatter(
     return {"models": models, "figures": figures}
 
 
-def _varied(pairs: pd.DataFrame) -> list[str]:
-    """The injected values that the labels set apart, without those that only repeat another."""
-    values = pairs.filter(regex="^injected_").select_dtypes("number")
-    fixed = values.groupby(pairs["label"]).nunique().max() == 1
-    by_label = values.groupby(pairs["label"]).first().loc[:, fixed & (values.nunique() > 1)]
-    return list(by_label.T.drop_duplicates().index)
+def _varied(good: pd.DataFrame, injections: list[dict[str, Any]]) -> list[str]:
+    """The values by which the config sets its labels apart, but for any that repeats another."""
+    keys = dict.fromkeys([*(key for entry in injections for key in entry["parameters"]), "snr"])
+    values = good.filter([f"injected_{key}" for key in keys])
+    labels = values.groupby(good["label"])
+    telling = (labels.nunique().max() == 1) & (values.nunique() > 1)
+    return list(labels.first().loc[:, telling].T.drop_duplicates().index)
 
 
 def _pps(table: pd.DataFrame, departures: dict[str, list[str]]) -> Iterator[dict[str, Any]]:

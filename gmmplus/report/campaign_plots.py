@@ -145,7 +145,7 @@ def _guides(axes: Axes) -> None:
 def _compress(axes: Axes, which: str) -> None:
     for name in which:
         axis = getattr(axes, f"{name}axis")
-        if (highest := axis.get_data_interval()[1]) > LINEAR_BELOW:
+        if (highest := axis.get_view_interval()[1]) > LINEAR_BELOW:
             axes.set(**{f"{name}scale": "asinh"})
             powers = math.ceil(math.log10(highest))
             axis.set_ticks([0, *10.0 ** np.arange(1, powers, math.ceil(powers / 4))])
