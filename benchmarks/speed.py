@@ -4,7 +4,6 @@ python -m benchmarks.speed [iteration] [grid] [score] [scaling]
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +16,7 @@ from sklearn import mixture
 
 import gmmplus
 from benchmarks import tables
+from benchmarks.timing import GMMPLUS, command
 from gmmplus.expressions import attributes_of
 from gmmplus.features import Bounds, evaluate, paper_features
 from gmmplus.mixture.em import Sample
@@ -24,7 +24,6 @@ from gmmplus.mixture.ladder import ladder
 from gmmplus.triggers import read
 
 PAPER = Path(__file__).resolve().parents[1] / "configs" / "paper-lh.yaml"
-GMMPLUS = Path(sys.executable).with_name("gmmplus")
 SETTINGS = gmmplus.load_settings(PAPER)
 GRID = {"background": SETTINGS.background_components, "signal": SETTINGS.signal_components}
 SAMPLED = {"background": (144, 154, 164), "signal": (130, 154, 178)}  # the middle of each third
@@ -34,18 +33,6 @@ def timed(function, *arguments):
     start = time.perf_counter()
     result = function(*arguments)
     return time.perf_counter() - start, result
-
-
-def command(*words):
-    """Wall seconds and peak gigabytes."""
-    start = time.perf_counter()
-    # Through a small process, because a child's peak memory starts at its parent's.
-    probe = (
-        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=-3);"
-    )
-    probe += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    peak = subprocess.check_output([sys.executable, "-S", "-c", probe, *map(str, words)])
-    return time.perf_counter() - start, int(peak) * 1024 / 1e9
 
 
 def train(files, model, *config):
@@ -131,7 +118,7 @@ def grid(folder, files):
                 )
     print(f"scikit-learn's 50 fits, scaled from these six to {cores} cores: {total:.0f} s")
     for name, config in (("the paper's grid", ["--config", PAPER]), ("the default", [])):
-        seconds, _ = train(files, folder / "model.npz", *config)
+        seconds = train(files, folder / "model.npz", *config).seconds
         print(f"gmmplus train, {name}, files to model: {seconds:.1f} s ({total / seconds:.0f}x)")
 
 
@@ -150,7 +137,7 @@ def score(folder, files):
     for output in (folder / "candidates.csv", folder / "candidates.parquet"):
         ours = [GMMPLUS, "score", later, "--all-lags", "--model", model, "--output", output]
         theirs = [sys.executable, "-m", "benchmarks.peer_score", later, saved, output]
-        ours, theirs = (min(command(*words)[0] for _ in range(2)) for words in (ours, theirs))
+        ours, theirs = (min(command(*words).seconds for _ in range(2)) for words in (ours, theirs))
         print(
             f"score to {output.suffix}: {ours:.2f} s; script {theirs:.1f} s ({theirs / ours:.1f}x)"
         )
@@ -166,9 +153,8 @@ def scaling(folder, files):
                 GMMPLUS, "score", run[0], "--all-lags", "--model", model, "--output", output
             )
             print(
-                "{} at {}x: train {:.1f} s, {:.2f} GB; score {:.1f} s, {:.2f} GB".format(
-                    name, scale, *trained, *scored
-                )
+                f"{name} at {scale}x: train {trained.seconds:.1f} s, {trained.gigabytes:.2f} GB; "
+                f"score {scored.seconds:.1f} s, {scored.gigabytes:.2f} GB"
             )
 
 

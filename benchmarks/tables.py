@@ -3,8 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import uproot
 
+from gmmplus.expressions import attributes_of
+from gmmplus.features import ensemble_features
+from gmmplus.triggers import read
 from gmmplus.triggers.paths import companion, find
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "cwb"
@@ -70,3 +74,47 @@ def write_run(folder, scale=1, seed=0, delay=0.0):
     write(folder / "wave_WNB.M1.root", waveburst=wave)
     write(folder / "mdc_WNB.M1.root", mdc=mdc)
     return folder / "wave_BKG.M1.root", folder / "wave_WNB.M1.root"
+
+
+def write_jobs(folder, count):
+    """Per-job background files: one real job with all its numeric branches, at `count` times."""
+    folder.mkdir(parents=True, exist_ok=True)
+    merged = find([SHARED / "lh/background"])[0]
+    trees, clocks, run = {}, [], read([merged]).triggers["run"][0]
+    for name, path in (("waveburst", merged), ("liveTime", companion(merged, "live"))):
+        tree = uproot.open(path)[name]
+        branches = tree.arrays(filter_branch=lambda b: b.classname == "TBranch", library="np")
+        trees[name] = {key: v[branches["run"] == run] for key, v in branches.items()}
+    template = folder / "template"
+    with uproot.recreate(template) as file:
+        for name, branches in trees.items():
+            tree = file.mktree(name, {key: (v.dtype, v.shape[1:]) for key, v in branches.items()})
+            for key in ["time"] if name == "waveburst" else ["start", "stop"]:
+                tree[key].compression = None  # so that each copy's times can be put in place
+                clocks.append(branches[key].astype(">f8"))
+            tree.extend(branches)
+    original = template.read_bytes()
+    template.unlink()
+    for job in range(count):
+        data = original
+        for times in clocks:
+            later = np.where(times > 0, times + 1e6 + 1200 * job, 0).astype(">f8")
+            data = data.replace(times.tobytes(), later.tobytes())
+        (folder / f"wave_BKG_job{job}.root").write_bytes(data)
+
+
+def write_injections(folder, count, waveforms):
+    """A simulation as plain tables, with continuous amplitudes and the louder half found."""
+    rng = np.random.default_rng(0)
+    folder.mkdir(parents=True, exist_ok=True)
+    times = 1.25e9 + 20.0 * np.arange(count)
+    hrss = 10 ** rng.uniform(-22.5, -20.5, count)
+    names = rng.integers(waveforms, size=count).astype(str)
+    mdc = pd.DataFrame({"injection_time": times, "waveform": names, "hrss": hrss})
+    mdc.to_parquet(folder / "mdc_ADHOC.parquet")
+    times = times[hrss * rng.lognormal(0, 0.5, count) > 3e-22]
+    signals = read([SHARED / "lh/wnb"], attributes_of(*ensemble_features(2))).triggers
+    signals = signals.sample(len(times), replace=True, random_state=0)
+    signals = signals.drop(columns=["run", "factor", "time[0]", "time[1]"])
+    signals = signals.assign(time_L1=times, time_H1=times, injection_time=times)
+    signals.to_parquet(folder / "wave_ADHOC.parquet", index=False)

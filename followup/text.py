@@ -1,14 +1,17 @@
 """Text files as a person or a spreadsheet saved them, in any encoding."""
 
+import re
 from pathlib import Path
 
-import charset_normalizer
-
 from followup.errors import FollowupError
+
+COMMENT = re.compile(r"#(?!DIV/0|N/A|[A-Z]+[!?]).*")  # but not a spreadsheet's error
 
 
 def read_text(path: Path, megabytes: int, refusal: type[ValueError] = FollowupError) -> str:
     """The text of a file of at most that size. A fault is raised as `refusal`."""
+    from bs4 import UnicodeDammit  # late: most searches read no text
+
     try:
         with path.open("rb") as file:
             data = file.read(megabytes * 10**6 + 1)
@@ -19,13 +22,15 @@ def read_text(path: Path, megabytes: int, refusal: type[ValueError] = FollowupEr
             f"{path}: is over the limit of {megabytes} MB for such a file. "
             "Check the path, or make the file smaller."
         )
-    text = charset_normalizer.from_bytes(data).best()
-    if text is None:
+    text = UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or ""
+    if "\0" in text[:64]:
         raise refusal(f"{path}: not a text file. Check the path, or save it as UTF-8.")
-    return str(text)
+    return text
 
 
-def read_lines(path: Path, megabytes: int) -> list[tuple[int, str]]:
+def read_lines(
+    path: Path, megabytes: int, refusal: type[ValueError] = FollowupError
+) -> list[tuple[int, str]]:
     """Each line that is neither blank nor a comment, with its number."""
-    lines = enumerate(map(str.strip, read_text(path, megabytes).splitlines()), 1)
-    return [(number, line) for number, line in lines if line and line[0] not in "#%"]
+    lines = enumerate(map(str.strip, read_text(path, megabytes, refusal).splitlines()), 1)
+    return [(n, line) for n, line in lines if line and line[0] != "%" and not COMMENT.match(line)]

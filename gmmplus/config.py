@@ -8,29 +8,20 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from followup.text import read_text
 from gmmplus.errors import InputError
+from gmmplus.safe_yaml import Loader
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+MAX_MEGABYTES = 1
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping that a YAML file holds."""
     try:
-        values = yaml.load(path.read_bytes(), _Loader) or {}
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the config's path.") from error
+        text = read_text(path, MAX_MEGABYTES, InputError)
+        values = yaml.load(text.replace("\N{NO-BREAK SPACE}", " "), Loader) or {}
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}. Mend the YAML there.") from error

@@ -1,10 +1,10 @@
 """Found and missed injections to an efficiency curve, and to hrss10, hrss50 and hrss90."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, ndtr, stdtrit  # scipy.stats takes a second to import
 
 CONFIDENCE = 0.9
 _RESOLUTION = 0.01  # in log10 hrss: amplitudes closer than this are fitted as one
@@ -24,18 +24,22 @@ class Curve:
     independent: int  # how many injections, counting each once for all its amplitudes
 
     def __call__(self, log_hrss: np.ndarray) -> np.ndarray:
-        return _sigmoid(self.parameters, log_hrss - self.log_hrss.mean())[0]
+        return _sigmoid(self.parameters, log_hrss - self.log_hrss.mean())
 
     def hrss(self, level: float) -> np.ndarray:
         """Where each curve reaches a level: 0 if below the injected range, inf if never in it."""
+        grid, curves = self._tabulated
+        return 10 ** np.array([np.interp(level, curve, grid, -np.inf, np.inf) for curve in curves])
+
+    @cached_property
+    def _tabulated(self) -> tuple[np.ndarray, np.ndarray]:
         grid = np.linspace(self.log_hrss[0], self.log_hrss[-1], 300)
-        crossings = [np.interp(level, curve, grid, -np.inf, np.inf) for curve in self(grid)]
-        return 10 ** np.array(crossings)
+        return grid, self(grid)
 
     def interval(self, replicates: np.ndarray) -> tuple[float, float]:
         """Percentiles, widened as Student's t widens them when the injections are few."""
         n = max(self.independent, 2)
-        tail = stats.norm.sf(stats.t.isf((1 - CONFIDENCE) / 2, n - 1) * np.sqrt(n / (n - 1)))
+        tail = ndtr(stdtrit(n - 1, (1 - CONFIDENCE) / 2) * np.sqrt(n / (n - 1)))
         low, high = np.quantile(replicates, [tail, 1 - tail], method="nearest")
         return low, high
 
@@ -71,25 +75,33 @@ def fit_curve(
     return Curve(log_hrss, found, injected, parameters, independent)
 
 
-def _sigmoid(parameters: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A logistic curve with a slope for each side and a plateau, and its Jacobian."""
-    middle, log_width, raw_skew, raw_plateau = parameters.T[..., None]
-    width, skew, plateau = np.exp(log_width), np.tanh(raw_skew), expit(raw_plateau)
-    u = (x - middle) / width
-    bend = np.hypot(u, 1)
-    rise = expit(u - skew * (bend - 1))
+def _sigmoid(parameters: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """A logistic curve with a slope for each side and a plateau."""
+    _, _, plateau, _, _, rise = _pieces(parameters, x)
+    return np.clip(plateau * rise, 1e-12, 1 - 1e-12)
+
+
+def _jacobian(parameters: np.ndarray, x: np.ndarray) -> np.ndarray:
+    width, skew, plateau, u, bend, rise = _pieces(parameters, x)
     slope = plateau * rise * (1 - rise)
     by_u = slope * (1 - skew * u / bend)
     by_skew = -slope * (bend - 1) * (1 - skew**2)
-    jacobian = np.stack([-by_u / width, -by_u * u, by_skew, rise * plateau * (1 - plateau)], axis=1)
-    return np.clip(plateau * rise, 1e-12, 1 - 1e-12), jacobian
+    return np.stack([-by_u / width, -by_u * u, by_skew, rise * plateau * (1 - plateau)], axis=1)
+
+
+def _pieces(parameters: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, ...]:
+    middle, log_width, raw_skew, raw_plateau = parameters.T[..., None]
+    width, skew, plateau = np.exp(log_width), np.tanh(raw_skew), expit(raw_plateau)
+    u = (x - middle) / width
+    bend = np.sqrt(u * u + 1)
+    return width, skew, plateau, u, bend, expit(u - skew * (bend - 1))
 
 
 def _maximise(x: np.ndarray, found: np.ndarray, injected: np.ndarray) -> np.ndarray:
     """Damped Fisher scoring, for all replicates at once."""
 
     def merit(parameters: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
-        p = _sigmoid(parameters, x)[0]
+        p = _sigmoid(parameters, x)
         terms = found[rows] * np.log(p) + (injected[rows] - found[rows]) * np.log1p(-p)
         return terms.sum(axis=-1) - 0.5 * (parameters - _PRIOR_MEAN) ** 2 @ _PRIOR_PRECISION
 
@@ -99,7 +111,7 @@ def _maximise(x: np.ndarray, found: np.ndarray, injected: np.ndarray) -> np.ndar
     rows = np.arange(len(found))
     best, damping = merit(parameters, rows), np.full(len(found), 0.1)
     for _ in range(100):
-        p, jacobian = _sigmoid(parameters[rows], x)
+        p, jacobian = _sigmoid(parameters[rows], x), _jacobian(parameters[rows], x)
         scaled = jacobian / (p * (1 - p))[:, None]
         gradient = (scaled @ (found[rows] - injected[rows] * p)[..., None])[..., 0]
         gradient -= (parameters[rows] - _PRIOR_MEAN) * _PRIOR_PRECISION

@@ -1,5 +1,6 @@
 """Every setting of `gmmplus.yaml`, with its default and its meaning."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -23,10 +24,13 @@ DEFAULT_CONFIG = Path("gmmplus.yaml")
 MAX_COMPONENTS = 2000
 MAX_GRID = 200
 MAX_FEATURES = 40
+MAX_PERIODS = 200
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL")
+    return (info.context or {}).get("folder", Path()) / os.path.expanduser(path)  # noqa: PTH111
 
 
 def _listed(value: Any) -> Any:
@@ -61,7 +65,7 @@ Counts = Annotated[
 class PeriodSettings(BaseModel):
     """What may differ between periods. A period takes what it does not set from the top level."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     background: Files = Field((), description="Background runs: files, folders or globs.")
     signal: Files = Field((), description="White-noise-burst simulations to train on.")
@@ -86,7 +90,9 @@ class Settings(PeriodSettings):
     """A whole search."""
 
     periods: dict[str, PeriodSettings] = Field(
-        {}, description="Periods or networks by name, each with its own mixtures."
+        {},
+        max_length=MAX_PERIODS,
+        description="Periods or networks by name, each with its own mixtures.",
     )
     cut: Formula | None = Field(None, description="Keeps the triggers for which it is true.")
     vetoes: Annotated[
@@ -119,7 +125,9 @@ class Settings(PeriodSettings):
         Path("model.npz"), description="What `train` writes; by default in the working folder."
     )
     known_events: File | None = Field(None, description="A list of names and GPS times to mark.")
-    trials_factor: float = Field(1, ge=1, description="Multiplies the expected count in p-values.")
+    trials_factor: float = Field(
+        1, ge=1, allow_inf_nan=False, description="Multiplies the expected count in p-values."
+    )
     sensitivity_ifars: Annotated[tuple[Duration, ...], BeforeValidator(_listed)] = Field(
         (), description="Where `sensitivity` measures. Default: the model's iFAR."
     )

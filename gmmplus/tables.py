@@ -1,9 +1,10 @@
 """Result tables on disk, in the format that their suffix names."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,15 @@ import pandas as pd
 from gmmplus.errors import InputError
 from gmmplus.files import replacing
 from gmmplus.threads import map_threads
+from gmmplus.triggers.columns import load
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-_LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+_LATEX |= {"*": "{*}"} | {character: f"\\{character}" for character in "&%$#_{}"}
+_ESCAPES = str.maketrans(_LATEX)
+_FORMULA = r"'*[-=+@\t\r]"  # a spreadsheet would run a cell that begins so, but for the quotes
 _CHUNK = 5000
+_BASKET = 40_000
 _ARRAY_BRANCH = re.compile(r"\[(\d+)\]$")
 
 
@@ -44,18 +49,29 @@ def curves_beside(sensitivity: Path) -> Path:
     return sensitivity.with_name(f"{sensitivity.stem}_curves.csv")
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """What `write_table` wrote, in any format but LaTeX."""
-    from gmmplus.triggers.plain import load
-
+def read_table(path: Path, names: Collection[str] = ()) -> pd.DataFrame:
+    """What `write_table` wrote, in any format but LaTeX. The columns in `names` stay text."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
-    if path.suffix.lower() != ".root":
-        return load(path, ("ifar_years",)).reset_index(drop=True)
+    if path.suffix.lower() == ".root":
+        return _read_root(path)
+    table = load(path, ("ifar_years",), names).reset_index(drop=True)
+    if path.suffix.lower() == ".csv":
+        for name in filter(lambda name: _is_text(table[name]), table):
+            table[name] = table[name].replace(f"^'({_FORMULA})", r"\1", regex=True)
+    return table
+
+
+def _read_root(path: Path) -> pd.DataFrame:
     import uproot
 
-    with uproot.open(path) as file:
-        table = pd.DataFrame(file["table"].arrays(library="np"))
+    try:
+        with uproot.open({path: None}) as file:
+            table = pd.DataFrame(file["table"].arrays(library="np"))
+    except Exception as error:  # damage surfaces as any error of uproot's or of a decompressor's
+        raise InputError(
+            f"{path}: damaged, or not a table from gmmplus. Write it again."
+        ) from error
     return table.rename(columns=lambda name: re.sub(r"_(\d+)$", r"[\1]", name))
 
 
@@ -75,8 +91,8 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     import pyarrow
     from pyarrow import csv
 
-    def inert(text: object) -> str:  # a spreadsheet would run these as formulas
-        return f"'{text}" if str(text).startswith(("=", "+", "-", "@", "\t", "\r")) else str(text)
+    def inert(text: object) -> str:
+        return f"'{text}" if re.match(_FORMULA, str(text)) else str(text)
 
     texts = {
         name: column.astype("category").cat.rename_categories(inert)
@@ -116,29 +132,38 @@ def _write_root(table: pd.DataFrame, path: Path) -> None:
     import awkward
     import uproot
 
+    def branch(column: pd.Series) -> Any:
+        if not _is_text(column):
+            return column.to_numpy()
+        codes, words = pd.factorize(_words(column))
+        return awkward.to_packed(awkward.from_numpy(words.astype(str))[codes])
+
     # In a branch's name, ROOT would take rho[0] for an array's size.
-    branches = {
-        _ARRAY_BRANCH.sub(r"_\1", name): awkward.from_numpy(_words(column).astype(str))
-        if _is_text(column)
-        else column.to_numpy()
-        for name, column in table.items()
-    }
+    table = table.rename(columns=lambda name: _ARRAY_BRANCH.sub(r"_\1", name))
     with uproot.recreate(path) as file:
-        file.mktree("table", branches)
+        for first in range(0, max(len(table), 1), _BASKET):
+            part = {name: branch(column) for name, column in table[first : first + _BASKET].items()}
+            if first:
+                file["table"].extend(part)
+            else:
+                file.mktree("table", part)
 
 
 def _write_latex(table: pd.DataFrame, path: Path) -> None:
     def cell(value: object) -> str:
         text = format_cell(value)
         if not (text and isinstance(value, float | np.floating)):
-            return "".join(_LATEX.get(character, character) for character in text) or "--"
-        number = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", text)
+            return text.translate(_ESCAPES) or "--"
+        number, _, power = text.partition("e")
+        number += rf"\times10^{{{int(power)}}}" if power else ""
         return "$" + number.replace("inf", r"\infty") + "$"
 
-    header, *rows = (
-        " & ".join(map(cell, row)) + r" \\"
-        for row in [table.columns, *table.itertuples(index=False)]
-    )
+    def cells(column: pd.Series) -> np.ndarray:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        return np.array([cell(value) for value in values.tolist()], object)[codes]
+
+    body = zip(*(cells(column) for _, column in table.items()), strict=True)
+    header, *rows = (" & ".join(row) + r" \\" for row in [map(cell, table.columns), *body])
     alignment = "".join("l" if _is_text(column) else "r" for _, column in table.items())
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
     path.write_text("\n".join([*lines, r"\end{tabular}", ""]), encoding="utf-8")

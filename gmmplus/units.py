@@ -22,10 +22,12 @@ _SPELLINGS = {
 def parse_duration(text: object) -> float:
     """Seconds. A bare number is refused: an iFAR of 50 could be years or seconds."""
     for unit, spellings in _SPELLINGS.items():
-        pattern = rf"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?) *(?:{spellings})"
+        pattern = rf"((?:\d{{1,30}}(?:\.\d*)?|\.\d+)(?:e[-+]?\d\d?)?)\s*(?:{spellings})"
         if (match := re.fullmatch(pattern, str(text).strip().lower())) and float(match[1]) > 0:
             return float(match[1]) * _SECONDS[unit]
-    raise InputError(f"`{text}` is not a positive duration with a unit. Write 100yr, 1d, 6h or 2s.")
+    raise InputError(
+        f"`{text!s:.60}` is not a positive duration with a unit. Write 100yr, 1d, 6h or 2s."
+    )
 
 
 def format_duration(seconds: float) -> str:

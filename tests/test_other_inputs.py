@@ -199,3 +199,32 @@ def test_event_lists(tmp_path):
         1126259462.4: "GW150914",
         1135136350.6: "1135136350.60",
     }
+
+
+@pytest.mark.parametrize(
+    ("injection", "cause"),
+    [
+        ("1300000001.12,a", "match no row of mdc_a.csv"),
+        ("1300000001123,a", "in seconds"),
+        ("1300000001.123,", "row 2: `name` is blank"),
+    ],
+)
+def test_a_bad_table_of_injections_is_refused(tmp_path, injection, cause):
+    (tmp_path / "a.csv").write_text("time,injection_time\n1300000001.1,1300000001.123\n")
+    (tmp_path / "mdc_a.csv").write_text(f"hrss,time,name\n1e-22,{injection}\n")
+    with pytest.raises(InputError, match=cause):
+        read([tmp_path / "a.csv"])
+
+
+def test_times_in_single_precision_are_refused(tmp_path):
+    pd.DataFrame({"time": np.float32([1300000001])}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="float32"):
+        read([tmp_path / "a.parquet"])
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.h5"])
+def test_too_many_rows_are_refused(tmp_path, monkeypatch, name):
+    WRITERS[name](pd.DataFrame({"time": 1.3e9 + np.arange(11)}), tmp_path / name)
+    monkeypatch.setattr("gmmplus.triggers.production.MAX_ROWS", 10)
+    with pytest.raises(InputError, match=f"{name}: 11 rows are over the limit"):
+        read([tmp_path / name])

@@ -1,6 +1,7 @@
 """Strain from GWF frames and from GWOSC's and gwpy's HDF5, named by file, folder, glob or cache."""
 
 import glob
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def read_files(
     sources: list[str], detector: str, channel: str | None, span: Segment
 ) -> list[TimeSeries]:
     """Whatever the sources hold of one detector's strain within `span`."""
-    paths = dict.fromkeys(path for source in sources for path in _expand(Path(source)))
+    paths = dict.fromkeys(path for source in sources for path in strain_files(Path(source)))
     return [
         series
         for path in paths
@@ -33,7 +34,8 @@ def read_files(
     ]
 
 
-def _expand(source: Path) -> list[Path]:
+def strain_files(source: Path) -> list[Path]:
+    """The files that a file, folder, glob or cache stands for."""
     if source.is_file():
         paths = list(_entries(source)) if source.suffix.lower() in CACHE_SUFFIXES else [source]
     elif source.is_dir():
@@ -43,7 +45,7 @@ def _expand(source: Path) -> list[Path]:
         matches = map(Path, sorted(glob.glob(str(source), recursive=True)))  # noqa: PTH207
         wanted = STRAIN_SUFFIXES | CACHE_SUFFIXES - {".txt"}  # a PSD often lies beside the strain
         kept = (match for match in matches if match.suffix.lower() in wanted or match.is_dir())
-        paths = [path for match in kept if match.exists() for path in _expand(match)]
+        paths = [path for match in kept if match.exists() for path in strain_files(match)]
     if not paths:
         raise FollowupError(f"{source}: no such file, or no strain in it. Check data_source.")
     return paths
@@ -56,11 +58,12 @@ def _entries(listing: Path) -> Iterator[Path]:
             name = line if Path(line).suffix.lower() in STRAIN_SUFFIXES else None
             if name is None or len(line.split()) == 5:
                 name = cache.read_cache_entry(line, gpstype=float)
-        except ValueError:
+            path = listing.parent / file_path(name)
+        except (ValueError, OverflowError):
             raise FollowupError(
                 f"{listing}, line {number}: not a frame cache entry. Give one file a line."
             ) from None
-        yield listing.parent / file_path(name)
+        yield path
 
 
 def _may_hold(path: Path, detector: str, span: Segment, only: bool) -> bool:
@@ -84,7 +87,7 @@ def _read(
         return reader(path, detector, channel, span, only)
     except FollowupError:
         raise
-    except (OSError, RuntimeError, ValueError, KeyError, TypeError) as error:
+    except (OSError, RuntimeError, ValueError, KeyError, TypeError, ArithmeticError) as error:
         raise FollowupError(
             f"{path}: cannot be read as GWF or HDF5 strain ({error}). Fetch or write it again."
         ) from error
@@ -109,12 +112,26 @@ def _read_hdf5(
 ) -> list[TimeSeries]:
     with h5py.File(path) as file:
         if "strain/Strain" in file:
-            series = TimeSeries.read(file, format="hdf5.gwosc")
-            return [series] if _choose(path, [series.name], detector, None, only) else []
+            if not _choose(path, [f"{_gwosc_detector(file)}:Strain"], detector, None, only):
+                return []
+            return _part(file["strain/Strain"], "Xstart", "Xspacing", span)
         names: list[str] = []
         file.visit(lambda key: names.append(key) if "dx" in file[key].attrs else None)
         name = _choose(path, names, detector, channel, only)
-        return [TimeSeries.read(file, path=name, format="hdf5")] if name else []
+        return _part(file[name], "x0", "dx", span) if name else []
+
+
+def _gwosc_detector(file: h5py.File) -> str:
+    return file["meta/Detector"].asstr()[()]
+
+
+def _part(samples: h5py.Dataset, start_key: str, step_key: str, span: Segment) -> list[TimeSeries]:
+    """Only the seconds that `span` touches: gwpy would read all of an hour-long file."""
+    start, step = float(samples.attrs[start_key]), float(samples.attrs[step_key])
+    skipped = max(0, math.floor(span[0] - start))
+    first, last = round(skipped / step), max(0, math.ceil((span[1] - start) / step) + 1)
+    values = samples[first:last]
+    return [TimeSeries(values, t0=start + first * step, dt=step)] if len(values) else []
 
 
 def _choose(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from followup.errors import FollowupError
-from followup.text import read_lines
+from followup.text import COMMENT, read_lines
 
 CURVES = Path(bilby.gw.detector.__file__).parent / "noise_curves"
 MAX_MEGABYTES = 200  # 512 s at 16 kHz, to every digit
@@ -47,8 +47,10 @@ def read_curve(source: str) -> Curve:
     """A file of frequency and PSD or ASD, or the curve of that name in bilby."""
     path = _locate(source)
     table = _columns(path)
-    if len(table) < 2 or not np.all(np.diff(table[:, 0]) > 0):
-        raise FollowupError(f"{path}: needs rows of a frequency and a PSD, by rising frequency.")
+    if len(table) < 2 or not np.isfinite(table[:, 0]).all() or np.any(np.diff(table[:, 0]) <= 0):
+        raise FollowupError(
+            f"{path}: needs rows of a frequency and then a PSD or ASD, by rising frequency."
+        )
     frequencies, values = table.T
     # Near their best, detectors have ASDs of about 1e-23 and PSDs of about 1e-46.
     best = np.quantile(values[values > 0], 0.1, method="lower") if np.any(values > 0) else 0
@@ -56,7 +58,9 @@ def read_curve(source: str) -> Curve:
         raise FollowupError(
             f"{path}: {best:g} is neither a strain PSD nor an ASD. Check its units."
         )
-    return Curve(frequencies, values * np.abs(values) if best > 1e-31 else values, str(path))
+    with np.errstate(over="ignore"):  # `at` refuses what is not finite
+        values = values * np.abs(values) if best > 1e-31 else values
+    return Curve(frequencies, values, str(path))
 
 
 def _locate(source: str) -> Path:
@@ -75,7 +79,7 @@ def _columns(path: Path) -> np.ndarray:
     """Two columns of numbers, below any title and header."""
     rows: list[tuple[float, float]] = []
     for number, line in read_lines(path, MAX_MEGABYTES):
-        text = line.partition("#")[0].replace('"', " ").replace("\N{MINUS SIGN}", "-")
+        text = COMMENT.sub("", line).replace('"', " ").replace("\N{MINUS SIGN}", "-")
         fields = re.findall(r"[^\s;|]+", text)
         if len(fields) == 2 and not any(x.startswith(",") or x.endswith(",") for x in fields):
             fields = [field.replace(",", ".") for field in fields]  # so commas are decimal

@@ -4,7 +4,8 @@ import base64
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +25,7 @@ from gmmplus.tables import curves_beside, format_cell, read_table
 from gmmplus.units import YEAR, format_duration
 
 LISTED, EXPLAINED = 50, 10
+_NAMES = ("period", "waveform", "known_event", "ranking", "baseline", "file")
 
 Keep = Callable[[Figure, str], str]
 
@@ -45,7 +47,8 @@ def write_report(
     pictures: dict[str, str] = {}
 
     def keep(figure: Figure, name: str) -> str:
-        return pictures.setdefault(re.sub(r"[^\w+.]+", "-", name), embed(figure))
+        url = pictures[_unused(name, pictures)] = embed(figure)
+        return url
 
     with matplotlib.style.context("default"):  # importing gwpy restyles Matplotlib
         periods = [_training(period, keep) for period in trained.periods] if trained else []
@@ -66,16 +69,24 @@ def write_report(
     )
 
 
+def _unused(name: str, taken: Iterable[str]) -> str:
+    """A file's name. Periods may differ only in punctuation or case, and files then must not."""
+    stem = re.sub(r"[^\w+.]+", "-", name)[:60]
+    used = {each.casefold() for each in taken}
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(each for each in names if each.casefold() not in used)
+
+
 def _newest(folder: Path, stem: str) -> Path | None:
     tables = [path for path in folder.glob(f"{stem}.*") if path.suffix != ".tex"]
     return max(tables, key=lambda path: path.stat().st_mtime, default=None)
 
 
 def _read(path: Path, column: str, command: str) -> pd.DataFrame:
-    table = read_table(path)
+    table = read_table(path, _NAMES)
     if column not in table:
         raise InputError(f"{path}: has no `{column}`. Give a table from `gmmplus {command}`.")
-    return table.astype({name: str for name in ("period", "waveform") if name in table})
+    return table
 
 
 def _training(period: Period, keep: Keep) -> dict[str, Any]:
@@ -116,8 +127,7 @@ def _candidates(path: Path, model: Model | None, folder: Path, keep: Keep) -> li
                 "links": [_link(path, page, folder) if page else "" for page in pages],
                 "cumulative": drawable and keep(plots.cumulative(searched), f"cumulative-{name}"),
                 "reasons": [
-                    (time, plots.contributions(why.features), _background_rows(why.neighbours))
-                    for time, why in reasons
+                    (time, why.features, _background_rows(why.neighbours)) for time, why in reasons
                 ],
             }
         )

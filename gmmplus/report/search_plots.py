@@ -1,18 +1,18 @@
 """The search's figures."""
 
 from itertools import combinations_with_replacement
-from textwrap import fill, shorten
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogFormatterSciNotation, NullFormatter
-from scipy import ndimage, stats
+from scipy import ndimage, special
 
 from gmmplus.features import evaluate
 from gmmplus.model import Period
+from gmmplus.report.axes import logarithmic
 from gmmplus.units import YEAR, format_duration
 
 SIGNAL, NOISE = "C0", "C1"
@@ -72,7 +72,7 @@ def separation(period: Period) -> Figure:
     ranks = np.unique(np.geomspace(1, len(calibration.statistic), 400).astype(int))
     rate.step(calibration.ascending[-ranks], ranks / calibration.seconds, NOISE, where="post")
     rate.set(xlabel="T", ylabel="background rate above T (Hz)")
-    _logarithmic(rate, "y")
+    logarithmic(rate, "y")
     ifar, signals = period.training["ifar"], period.signals
     threshold = calibration.threshold(ifar)
     rate.axvline(threshold, color="0.4", ls=":", label=f"iFAR {format_duration(ifar)}")
@@ -99,30 +99,21 @@ def cumulative(candidates: pd.DataFrame) -> Figure:
     ifar = np.geomspace(series["candidates"].min() / 1.5, series["candidates"].max() * 2, 300)
     expected = candidates["searched_seconds"].iloc[0] / YEAR / ifar
     for sigma in (3, 2, 1):
-        band = (stats.poisson.ppf(stats.norm.cdf(side * sigma), expected) for side in (-1, 1))
+        band = (poisson_quantile(special.ndtr(side * sigma), expected) for side in (-1, 1))
         axes.fill_between(ifar, *band, color="0.3", alpha=0.13, linewidth=0)
     axes.plot(ifar, expected, "k--", linewidth=1, label="expected from noise")
     for label, values in series.items():
         ranks = np.unique(np.geomspace(1, max(len(values), 1), 500).astype(int))[: len(values)]
         axes.step(np.sort(values)[-ranks], ranks, ".-", where="post", label=label)
-    _logarithmic(axes, "xy")
     axes.set(xlim=ifar[[0, -1]], ylim=(0.5, 2 * max(len(candidates), 2)))
+    logarithmic(axes, "xy")
     axes.legend()
     return figure
 
 
-def contributions(features: pd.DataFrame) -> Figure:
-    figure = Figure((8, 0.8 + 0.22 * len(features)))
-    axes = figure.add_axes(
-        (0.53, 0.55 / figure.get_figheight(), 0.45, 1 - 0.6 / figure.get_figheight())
-    )
-    shares = features["contribution"]
-    labels = [f"{shorten(row.feature, 64)} = {row.value:.3g}" for row in features.itertuples()]
-    axes.barh(range(len(shares)), shares, color=np.where(shares > 0, SIGNAL, NOISE).tolist())
-    axes.set_yticks(range(len(shares)), labels, size=8)
-    axes.invert_yaxis()
-    axes.set_xlabel("share of T: glitch-like < 0 < signal-like")
-    return figure
+def poisson_quantile(share: float, mean: np.ndarray) -> np.ndarray:
+    """As `scipy.stats.poisson.ppf`, which takes a second to import."""
+    return np.where(np.exp(-mean) >= share, 0, np.ceil(special.pdtrik(share, mean)))
 
 
 def efficiency_curves(curves: pd.DataFrame) -> Figure:
@@ -135,7 +126,7 @@ def efficiency_curves(curves: pd.DataFrame) -> Figure:
     grid = figure.add_gridspec(rows, min(6, len(waveforms)), wspace=0.08, hspace=0.5, **margins)
     for k, (waveform, table) in enumerate(waveforms):
         axes = figure.add_subplot(grid[k], ylim=(-0.03, 1.03), yticks=[] if k % 6 else [0, 0.5, 1])
-        axes.set_title(waveform, size=9, pad=2)
+        axes.set_title(waveform, size=9, pad=2, parse_math=False)
         axes.locator_params("x", nbins=3)
         axes.axhline(0.5, color="0.85", linewidth=0.8)
         for n, (ranking, both) in enumerate(table.groupby("ranking", sort=False)):
@@ -160,9 +151,9 @@ def hrss50(table: pd.DataFrame) -> Figure:
             axes.plot(
                 x, table["baseline_hrss50"], "C1s", mfc="none", label=table["baseline"].iloc[0]
             )
-        _logarithmic(axes, "y")
+        logarithmic(axes, "y")
         axes.legend()
-    axes.set_xticks(x, table["waveform"], rotation=60, ha="right", size=8)
+    axes.set_xticks(x, table["waveform"], rotation=60, ha="right", size=8, parse_math=False)
     axes.grid(alpha=0.3)
     return figure
 
@@ -170,12 +161,3 @@ def hrss50(table: pd.DataFrame) -> Figure:
 def _panel(xlabel: str, ylabel: str, width: float = 6.4) -> tuple[Figure, Axes]:
     figure = Figure((width, 4.4), layout="constrained")
     return figure, figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
-
-
-def _logarithmic(axes: Axes, which: str) -> None:
-    """With Matplotlib's own labels, which importing gwpy replaces."""
-    for name in which:
-        axes.set(**{f"{name}scale": "log"})
-        axis = getattr(axes, f"{name}axis")
-        axis.set_major_formatter(LogFormatterSciNotation())
-        axis.set_minor_formatter(NullFormatter())

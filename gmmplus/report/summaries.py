@@ -75,4 +75,6 @@ def as_text(brief: pd.DataFrame) -> str:
 
 
 def _durations(years: pd.Series) -> np.ndarray:
-    return np.array(["" if np.isnan(x) else format_duration(x * YEAR) for x in years], str)
+    values, places = np.unique(years.to_numpy(float), return_inverse=True)
+    texts = ["" if np.isnan(x) else format_duration(x * YEAR) for x in values.tolist()]
+    return np.array(texts, str)[places]

@@ -1,6 +1,6 @@
 """`gmmplus sensitivity`: simulations and a ranking to the hrss that a search finds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +8,14 @@ import pandas as pd
 
 from gmmplus.errors import InputError
 from gmmplus.expressions import Expression
-from gmmplus.model import Model
-from gmmplus.search import inputs
+from gmmplus.model import Model, Period
+from gmmplus.search import inputs, periods
 from gmmplus.search.recipes import reachable_ifar
 from gmmplus.sensitivity import Outcome, Sensitivity, measure
 from gmmplus.settings import Settings
 from gmmplus.significance import Background
 from gmmplus.triggers import TriggerSet
-from gmmplus.triggers.selection import recovered
+from gmmplus.triggers.selection import Vetoes, recovered
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class _Part:
     simulation: TriggerSet
     settings: Settings
     analysis: str
-    weight: float
+    weight: float = 1.0
+    period: Period | None = None
 
 
 def measure_sensitivity(
@@ -44,17 +45,16 @@ def measure_sensitivity(
     settings = settings or Settings()
     formulas = {text: Expression(text) for text in (rank_by, compare) if text}
     extra = [name for formula in formulas.values() for name in formula.attributes]
-    rankings: dict[str, list[Outcome]] = {}
-    if model:
-        parts, scored = _with_model(paths, model, settings, extra)
-        if not rank_by:
-            rankings["T"] = scored()
-    elif rank_by:
-        parts = _without_model(paths, settings, extra)
-    else:
+    if not (model or rank_by):
         raise InputError("nothing to rank by. Give a model, or an expression such as rho[0].")
+    vetoes = inputs.read_vetoes(settings, model)
+    if model:
+        parts = _with_model(paths, model, settings, vetoes, extra)
+    else:
+        parts = [_without_model(paths, settings, vetoes, extra)]
+    rankings = {} if rank_by else {"T": [_ranked_by_mixtures(part) for part in parts]}
     for text, formula in formulas.items():
-        rankings[text] = [_ranked_by(formula, part, model) for part in parts]
+        rankings[text] = [_ranked_by(formula, part, vetoes) for part in parts]
 
     ifars = settings.sensitivity_ifars
     if not ifars and model and not rank_by:
@@ -64,8 +64,8 @@ def measure_sensitivity(
 
 
 def _with_model(
-    paths: inputs.Paths, model: Model, settings: Settings, extra: Sequence[str]
-) -> tuple[list[_Part], Callable[[], list[Outcome]]]:
+    paths: inputs.Paths, model: Model, settings: Settings, vetoes: Vetoes, extra: Sequence[str]
+) -> list[_Part]:
     own = {p.name: settings.by_period().get(p.name, settings) for p in model.periods}
     # Files that a period names for itself are its own, whatever their times.
     named = [
@@ -74,44 +74,35 @@ def _with_model(
     pairs = [
         pair
         for period in named
-        for pair in inputs.read_by_period(
-            own[period.name].injections, model, settings, extra, period
+        for pair in periods.read_by_period(
+            own[period.name].injections, model, settings, vetoes, extra, period
         )
     ]
     if not named or (settings.injections and len(named) < len(model.periods)):
-        shared = inputs.read_by_period(_injections(paths, settings), model, settings, extra)
+        shared = periods.read_by_period(
+            _injections(paths, settings), model, settings, vetoes, extra
+        )
         pairs += [pair for pair in shared if pair[0].name not in {p.name for p in named}]
-    analysis = dict(zip(own, inputs.analyses(model.periods), strict=True))
+    analysis = periods.analyses(model.periods)
     parts = []
     for period, found in pairs:
-        inputs.require_vetoed_alike(period, model, settings)
+        periods.require_vetoed_alike(period, model, vetoes)
         changes = {"cut": model.cut, "start": period.span[0], "end": period.span[1]}
         changes["background"] = own[period.name].background or period.background_files
         weight = period.zero_lag_seconds or np.diff(period.segments).sum()
         its = own[period.name].model_copy(update=changes)
-        parts.append(_Part(_recovered(found, settings), its, analysis[period.name], weight))
-
-    def scored() -> list[Outcome]:
-        outcomes = []
-        for (period, _), part in zip(pairs, parts, strict=True):
-            statistic = period.statistic(part.simulation.triggers)
-            if np.isnan(statistic).any():
-                raise InputError(
-                    f"{part.simulation.name}: the model was fitted or tuned on these injections, "
-                    "so they would flatter it. Give other simulations."
-                )
-            outcomes.append(_outcome(part, statistic, period.calibration))
-        return outcomes
-
-    return parts, scored
+        parts.append(_Part(_recovered(found, settings), its, analysis[period.name], weight, period))
+    return parts
 
 
-def _without_model(paths: inputs.Paths, settings: Settings, extra: Sequence[str]) -> list[_Part]:
+def _without_model(
+    paths: inputs.Paths, settings: Settings, vetoes: Vetoes, extra: Sequence[str]
+) -> _Part:
     if settings.periods:
         raise InputError("ranking several periods needs their model. Run `gmmplus train` first.")
     settings = settings.model_copy(update={"injections": _injections(paths, settings)})
-    found = inputs.read_own("injections", settings, extra, inputs.read_vetoes(settings))
-    return [_Part(_recovered(found, settings), settings, found.network or "all", 1.0)]
+    found = inputs.read_own("injections", settings, extra, vetoes)
+    return _Part(_recovered(found, settings), settings, found.network or "all")
 
 
 def _injections(paths: inputs.Paths, settings: Settings) -> inputs.Paths:
@@ -132,8 +123,18 @@ def _recovered(found: TriggerSet, settings: Settings) -> TriggerSet:
     return recovered(found, settings.time_windows)
 
 
-def _ranked_by(formula: Expression, part: _Part, model: Model | None) -> Outcome:
-    vetoes = inputs.read_vetoes(part.settings, model)
+def _ranked_by_mixtures(part: _Part) -> Outcome:
+    assert part.period
+    statistic = part.period.statistic(part.simulation.triggers)
+    if np.isnan(statistic).any():
+        raise InputError(
+            f"{part.simulation.name}: the model was fitted or tuned on these injections, "
+            "so they would flatter it. Give other simulations."
+        )
+    return _outcome(part, statistic, part.period.calibration)
+
+
+def _ranked_by(formula: Expression, part: _Part, vetoes: Vetoes) -> Outcome:
     noise = inputs.read_own("background", part.settings, formula.attributes, vetoes)
     inputs.require_alike(part.simulation, noise.detectors, noise.rho, noise.name)
     seconds, noise = inputs.background_seconds(noise, part.settings), inputs.slid(noise)

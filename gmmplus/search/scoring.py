@@ -9,7 +9,7 @@ import pandas as pd
 from gmmplus.errors import InputError
 from gmmplus.expressions import attributes_of
 from gmmplus.model import Model, Period
-from gmmplus.search import inputs
+from gmmplus.search import inputs, periods
 from gmmplus.settings import Settings
 from gmmplus.significance import Background, p_value
 from gmmplus.threads import map_threads
@@ -39,19 +39,20 @@ def score(
     """
     settings = settings or Settings()
     events = read_events(settings.known_events) if settings.known_events else {}
-    parts = inputs.read_by_period(paths, model, settings, inputs.SHOWN)
+    vetoes = inputs.read_vetoes(settings, model)
+    parts = periods.read_by_period(paths, model, settings, vetoes, inputs.SHOWN)
     if not parts:
         raise InputError(f"{inputs.listed(paths)[0]}: holds no trigger that passes the cut.")
-    others = inputs.read_by_period(background, model, settings) if background else []
+    others = periods.read_by_period(background, model, settings, vetoes) if background else []
     fresh = {period.name: found for period, found in others}
-    analysis = dict(
-        zip((p.name for p in model.periods), inputs.analyses(model.periods), strict=True)
-    )
+    analysis = periods.analyses(model.periods)
 
     tables, searched = [], dict.fromkeys(analysis.values(), 0.0)
     for period, found in parts:
-        found = inputs.scored(period, found) if all_lags else found
-        period = _calibrated(period, found, fresh, model, settings)
+        found = periods.scored(period, found) if all_lags else found
+        if not fresh:
+            periods.require_vetoed_alike(period, model, vetoes)
+        period = _calibrated(period, found, fresh, settings)
         if slide is not None:
             period, found = _rehearsal(period, found, slide)
         elif not all_lags:
@@ -74,18 +75,13 @@ def score(
 
 
 def _calibrated(
-    period: Period,
-    found: TriggerSet,
-    fresh: dict[str, TriggerSet],
-    model: Model,
-    settings: Settings,
+    period: Period, found: TriggerSet, fresh: dict[str, TriggerSet], settings: Settings
 ) -> Period:
     """The period, with the background whose rates hold for these triggers."""
     if fresh:
         if period.name not in fresh:
             raise InputError(f"--background has no slides of {period.label}. Add some.")
-        return inputs.calibrated_on(period, fresh[period.name], settings)
-    inputs.require_vetoed_alike(period, model, settings)
+        return periods.calibrated_on(period, fresh[period.name], settings)
     if period.split.by == "time" or "injection_time" in found.triggers:
         return period
     known = within(found.triggers["time[0]"].to_numpy(), period.segments)
@@ -98,7 +94,7 @@ def _calibrated(
             "was trained on. Score other time on its own, with its slides or with --background."
         )
     log.info("The model was split by slide, so rates come from the slides of %s", found.name)
-    return inputs.calibrated_on(period, found, settings)
+    return periods.calibrated_on(period, found, settings)
 
 
 def _rehearsal(period: Period, found: TriggerSet, slide: int) -> tuple[Period, TriggerSet]:
@@ -106,7 +102,7 @@ def _rehearsal(period: Period, found: TriggerSet, slide: int) -> tuple[Period, T
     seconds = found.slide_seconds(slide)
     if slide == ZERO_LAG or not seconds:
         raise InputError(f"{found.name}: has no slide {slide}. Give a lag number other than 0.")
-    found = inputs.scored(period, found.where(found.triggers["slide"] == slide))
+    found = periods.scored(period, found.where(found.triggers["slide"] == slide))
     if found.triggers["T"].isna().any():
         free = period.background["slide"].min()
         raise InputError(f"the model was fitted on slide {slide}. Rehearse on another: {free}.")
@@ -127,7 +123,7 @@ def _time_searched(
 def _candidates(
     period: Period, found: TriggerSet, analysis: str, events: dict[float, str]
 ) -> pd.DataFrame:
-    triggers, calibration = inputs.scored(period, found).triggers, period.calibration
+    triggers, calibration = periods.scored(period, found).triggers, period.calibration
     statistic = triggers["T"].to_numpy()
     log.info(
         "%s: %d triggers, against %s of background",
@@ -144,7 +140,7 @@ def _candidates(
         "ifar_is_bound": far <= 1 / calibration.seconds,
     }
     if events:
-        far = _without_events(calibration, period, np.array(list(events))).far(statistic)
+        far = _without_events(calibration, period, _around(events, EVENT_WINDOW)).far(statistic)
         columns |= {"known_event": _name_events(found.times, events), "far_without_known": far}
         columns["ifar_years_without_known"] = 1 / (far * YEAR)
     if "injection_time" in triggers:
@@ -166,16 +162,21 @@ def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True).astype(dict.fromkeys(texts, "category"))
 
 
+def _around(events: dict[float, str], seconds: float) -> np.ndarray:
+    return coalesce(np.array(list(events))[:, None] + [-seconds, seconds])
+
+
 def _name_events(times: np.ndarray, events: dict[float, str]) -> np.ndarray:
     names = np.full(len(times), "", object)
+    rows = np.flatnonzero(within(times, _around(events, 2 * EVENT_WINDOW)).any(axis=1))
+    close = times[rows]
     for time, name in events.items():
-        names[(np.abs(times - time) <= EVENT_WINDOW).any(axis=1)] = name
+        names[rows[(np.abs(close - time) <= EVENT_WINDOW).any(axis=1)]] = name
     return names
 
 
-def _without_events(calibration: Background, period: Period, events: np.ndarray) -> Background:
+def _without_events(calibration: Background, period: Period, near: np.ndarray) -> Background:
     """Less every slide in which some detector's time is an event's, and less that livetime."""
-    near = coalesce(events[:, None] + [-EVENT_WINDOW, EVENT_WINDOW])
     keep = ~within(calibration.times, near).any(axis=1)
     lost = covered(period.segments, near).sum() / np.diff(period.segments).sum()
     seconds = calibration.seconds * (1 - lost) ** calibration.times.shape[1]

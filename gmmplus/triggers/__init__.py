@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import ModuleType
 
 from gmmplus.progress import track
 from gmmplus.triggers import cwb, plain, pycwb
@@ -42,10 +43,13 @@ def read_productions(
     """Each file on its own."""
     productions, rows = [], 0
     for path in track(find(paths), "Reading"):
-        reader = (
-            cwb if path.suffix.lower() == ".root" else pycwb if pycwb.is_catalog(path) else plain
-        )
-        productions.append(reader.read(path, attributes, detectors))
+        productions.append(_reader(path).read(path, attributes, detectors))
         rows += len(productions[-1].triggers["run"])
         require_rows(f"{path} and the files before it", rows)
     return productions
+
+
+def _reader(path: Path) -> ModuleType:
+    if path.suffix.lower() == ".root":
+        return cwb
+    return pycwb if pycwb.is_catalog(path) else plain

@@ -2,6 +2,7 @@
 
 import glob
 import logging
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +19,7 @@ _MERGED = re.compile(r"(?P<label>wave_.*?)\.M(?P<merge>\d+)(?P<steps>\..*)?\.roo
 
 def find(paths: Iterable[str | Path]) -> list[Path]:
     """The trigger files, without their companions."""
-    paths = [Path(path).expanduser() for path in paths]
+    paths = [Path(os.path.expanduser(path)) for path in paths]  # noqa: PTH111
     found = [file for path in paths for file in _expand(path) if not _COMPANION.match(file.name)]
     if not found:
         raise InputError(

@@ -1,17 +1,17 @@
 """Plain CSV, Parquet and HDF5 tables, from any search."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
+from gmmplus.triggers.columns import Table
 from gmmplus.triggers.paths import companion
 from gmmplus.triggers.production import (
     CUSTOMARY_ORDER,
-    LATEST_GPS,
     UNLABELLED,
     Columns,
     Production,
@@ -19,45 +19,9 @@ from gmmplus.triggers.production import (
     rho_definition,
     slide_number,
 )
-from gmmplus.triggers.text import canonical, numbers, read_delimited
 
 TIME = ("gps_time", "time[0]", "time", *(f"time_{name}" for name in CUSTOMARY_ORDER))
-
-
-class Table:
-    """A file's columns, found by name however it spells them."""
-
-    def __init__(self, path: Path, landmarks: Sequence[str]) -> None:
-        self.path = path
-        self.frame = load(path, landmarks)
-        self.spelling: dict[str, str] = {}
-        for name in self.frame.columns:
-            if canonical(name) in self.spelling:
-                raise InputError(f"{path}: has two `{name}` columns. Remove one.")
-            if canonical(name):
-                self.spelling[canonical(name)] = name
-
-    def find(self, *names: str) -> str | None:
-        """The file's spelling of the first of these columns that it has."""
-        return next((self.spelling[k] for k in map(canonical, names) if k in self.spelling), None)
-
-    def words(self, *names: str) -> np.ndarray:
-        return self.frame[self._need(names)].astype(str).str.strip().to_numpy(object)
-
-    def numbers(self, *names: str, default: float | None = None, blank: bool = False) -> np.ndarray:
-        if default is not None and not self.find(*names):
-            return np.full(len(self.frame), default)
-        column = self._need(names)
-        values = numbers(self.frame, column, self.path)
-        if not blank and not np.isfinite(values).all():
-            row = self.frame.index[~np.isfinite(values)][0]
-            raise InputError(f"{self.path}, row {row}: `{column}` is blank. Fill it in.")
-        return values
-
-    def _need(self, names: Sequence[str]) -> str:
-        if not (column := self.find(*names)):
-            raise InputError(f"{self.path}: has no `{names[0]}` column. Add one.")
-        return column
+WAVEFORM = ("waveform", "name")
 
 
 def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> Production:
@@ -65,11 +29,9 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
     table = Table(path, TIME)
     network = tuple(detectors or _detectors(table))
     n = len(network)
-    triggers = {"time[0]": table.numbers(*(f"time_{name}" for name in network[:1]), *TIME)}
+    triggers = {"time[0]": table.times(*(f"time_{name}" for name in network[:1]), *TIME)}
     for i, name in enumerate(network[1:], 1):
-        triggers[f"time[{i}]"] = table.numbers(f"time_{name}", f"time[{i}]")
-    if any((times > LATEST_GPS).any() for times in triggers.values()):
-        raise InputError(f"{path}: a time is past {LATEST_GPS:.0f}. Give GPS times in seconds.")
+        triggers[f"time[{i}]"] = table.times(f"time_{name}", f"time[{i}]")
     for name in dict.fromkeys([*wanted, "rho[0]", "ecor", "penalty"]):
         if table.find(name) and not name.startswith("time["):
             triggers[name] = table.numbers(name, blank=True)
@@ -85,55 +47,16 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
     livetime = injections = None
     if table.find("injection_time") or companion(path, "mdc").exists():
         spellings = ["injection_time", *([f"time[{n}]"] if n else [])]
-        triggers["injection_time"] = table.numbers(*spellings, blank=True)
+        triggers["injection_time"] = table.times(*spellings, blank=True)
         triggers["factor"] = table.numbers("factor", default=1.0)
     if companion(path, "mdc").exists():
-        injections = _injections(Table(companion(path, "mdc"), ("injection_time", *TIME)))
+        injections = _injections(Table(companion(path, "mdc"), ("injection_time", *TIME), WAVEFORM))
+        _require_listed(path, triggers, injections)
     elif companion(path, "live").exists():
         livetime = _livetime(Table(companion(path, "live"), ("live", "livetime")), n)
     attributes = frozenset([*triggers, *table.frame.columns]) - (set(wanted) - set(triggers))
     source = Source(path, "table", network, attributes, rho_definition(triggers))
     return Production(source, triggers, livetime, injections)
-
-
-def load(path: Path, landmarks: Sequence[str]) -> pd.DataFrame:
-    """Any plain table; in a text file, the header is the line that names one of `landmarks`."""
-    suffix = path.suffix.lower()
-    if suffix not in {".parquet", ".h5", ".hdf5"}:
-        return read_delimited(path, landmarks)
-    try:
-        return pd.read_parquet(path) if suffix == ".parquet" else _load_hdf5(path)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{path}: truncated, or not one table with a row a trigger. Write it again "
-            "(HDF5: one dataset a column, or one compound dataset)."
-        ) from error
-
-
-def _load_hdf5(path: Path) -> pd.DataFrame:
-    """With h5py, because pandas' own HDF5 reader unpickles."""
-    import h5py
-
-    def datasets(group: h5py.Group) -> Iterator[tuple[str, h5py.Dataset]]:
-        for name, node in group.items():
-            yield from datasets(node) if isinstance(node, h5py.Group) else [(name, node)]
-
-    columns = {}
-    with h5py.File(path) as file:
-        for name, node in datasets(file):
-            data = node[()]
-            fields = {field: data[field] for field in node.dtype.names or ()} or {name: data}
-            for field, values in fields.items():
-                if field in columns or field.endswith("_block_0") or field == "block0_values":
-                    raise ValueError(field)  # a second table, or one in pandas' own layout
-                if np.ndim(values) == 1:
-                    text = values.dtype.kind in "SO"
-                    columns[field] = (
-                        np.char.decode(values.astype(bytes), "utf-8") if text else values
-                    )
-                elif np.ndim(values) == 2:
-                    columns |= {f"{field}[{i}]": row for i, row in enumerate(values.T)}
-    return pd.DataFrame(columns)
 
 
 def _detectors(table: Table) -> Sequence[str]:
@@ -163,8 +86,8 @@ def _livetime(table: Table, n: int) -> Columns:
     rows["live"] = table.numbers("live", "livetime").astype(float)
     rows["shifts"] = rows["slide"].astype(float)
     for i in range(n or 1):
-        rows[f"start[{i}]"] = table.numbers(f"start[{i}]", "start", default=np.nan)
-    rows["span"] = table.numbers("stop[0]", "stop", default=np.nan) - rows["start[0]"]
+        rows[f"start[{i}]"] = table.times(f"start[{i}]", "start", default=np.nan)
+    rows["span"] = table.times("stop[0]", "stop", default=np.nan) - rows["start[0]"]
     return rows
 
 
@@ -172,8 +95,22 @@ def _injections(table: Table) -> Columns:
     return {
         "run": table.numbers("run", default=0).astype(np.int64),
         "factor": table.numbers("factor", default=1.0),
-        "injection_time": table.numbers("injection_time", *TIME),
-        "waveform": table.words("waveform", "name"),
+        "injection_time": table.times("injection_time", *TIME),
+        "waveform": table.words(*WAVEFORM),
         "hrss": table.numbers("hrss", "strain"),
         "snr": table.numbers("snr", default=np.nan, blank=True),
     }
+
+
+def _require_listed(path: Path, triggers: Columns, injections: Columns) -> None:
+    """Two tables saved with unlike rounding would have every injection count as missed."""
+    key = ["run", "factor", "injection_time"]
+    ours, theirs = (
+        pd.MultiIndex.from_frame(pd.DataFrame({name: rows[name] for name in key}).dropna())
+        for rows in (triggers, injections)
+    )
+    if 2 * ours.isin(theirs).sum() < len(ours):
+        raise InputError(
+            f"{path}: most triggers match no row of {companion(path, 'mdc').name}. Write `run`, "
+            "`factor` and `injection_time` alike in both, to every digit."
+        )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
+from gmmplus.triggers.columns import load_parquet
 from gmmplus.triggers.production import (
     ZERO_LAG,
     Columns,
@@ -65,7 +66,7 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
     metadata = _metadata(path)
     try:
         config, jobs = json.loads(metadata["config"]), json.loads(metadata.get("jobs", "[]"))
-        rows = pd.read_parquet(path).reset_index(drop=True)
+        rows = load_parquet(path).reset_index(drop=True)
         # A restarted job writes its triggers again.
         rows = rows.drop_duplicates(["job_id", "id", "trial_idx", "lag_idx"], keep="last")
         columns = _under_cwb_names(rows, config["ifo"])
@@ -115,7 +116,7 @@ def _companion(catalog: Path, name: str) -> pd.DataFrame:
     if path == catalog or not path.exists():
         name = "progress.parquet" if path == catalog else name
         raise InputError(f"{catalog}: its companion {name} is missing. Put it in the same folder.")
-    return pd.read_parquet(path)
+    return load_parquet(path)
 
 
 def _under_cwb_names(rows: pd.DataFrame, detectors: Sequence[str]) -> Columns:

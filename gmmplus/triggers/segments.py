@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from followup.text import read_text
+from followup.text import COMMENT, read_lines
 from gmmplus.errors import InputError
 from gmmplus.triggers.production import LATEST_GPS
 
 MAX_MEGABYTES = 100  # some three million segments
-_NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", re.IGNORECASE)
-_COMMENT = re.compile(r"#(?!DIV/0|N/A|[A-Z]+[!?]).*")  # but not a spreadsheet's error
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
+_PLAIN = re.compile(r"(1\d{9}(?:\.\d*)?)[\s,]+(1\d{9}(?:\.\d*)?)")  # as most lines are
 _LIKE_A_TIME = re.compile(r"\d{6}|(\d{3}\D){3}|\d:\d\d:")  # so not a title
 _EARLIEST = 6e8
 
@@ -21,9 +21,11 @@ def read_segments(paths: Sequence[Path]) -> np.ndarray:
     """Lists of `start stop` or `index start stop duration`, as (start, stop) rows."""
     segments = []
     for path in paths:
-        for where, times, _ in _rows(path):
+        for number, times, _ in _rows(path):
             if len(times) != 2 or times[0] > times[1]:
-                raise InputError(f"{where} is not a segment. Write its GPS start, then its stop.")
+                raise InputError(
+                    f"{path}, line {number}: not a segment. Write its GPS start, then its stop."
+                )
             segments.append(times)
     return coalesce(np.reshape(segments, (-1, 2)))
 
@@ -31,23 +33,27 @@ def read_segments(paths: Sequence[Path]) -> np.ndarray:
 def read_events(path: Path) -> dict[float, str]:
     """Each event's name by its GPS time."""
     events = {}
-    for where, times, words in _rows(path):
+    for number, times, words in _rows(path):
         if len(times) != 1:
-            raise InputError(f"{where} has several GPS times. Keep one for each event.")
+            raise InputError(f"{path}, line {number}: several GPS times. Keep one for each event.")
         events[times[0]] = words[0] if words else f"{times[0]:.2f}"
     return events
 
 
-def _rows(path: Path) -> Iterator[tuple[str, list[float], list[str]]]:
-    """Each line's place, GPS times and words. Titles and headers may stand above the first."""
+def _rows(path: Path) -> Iterator[tuple[int, list[float], list[str]]]:
+    """Each line's number, GPS times and words. Titles and headers may stand above the first."""
     begun = False
-    for number, whole in enumerate(read_text(path, MAX_MEGABYTES, InputError).splitlines(), 1):
-        line = _COMMENT.sub("", whole).strip()
+    for number, whole in read_lines(path, MAX_MEGABYTES, InputError):
+        if plain := _PLAIN.fullmatch(whole):
+            begun = True
+            yield number, [float(plain[1]), float(plain[2])], []
+            continue
+        line = COMMENT.sub("", whole).strip()
         where = f"{path}, line {number}: `{line[:60]}`"
         # A comma inside a number is a decimal point where something else separates the fields.
         if re.search(r"[;\t|]", line):
             line = re.sub(r"(?<=\d),(?=\d)", ".", line)
-        fields = [f.strip(" \"'") for f in re.split(r"[,;|\t]", line)]
+        fields = [f.strip().strip("\"' ") for f in re.split(r"[,;|\t]", line)]
         fields = [field for field in (fields if len(fields) > 1 else line.split()) if field]
         words = ["".join(filter(str.isprintable, f)) for f in fields if not _NUMBER.fullmatch(f)]
         numbers = [float(field) for field in fields if _NUMBER.fullmatch(field)]
@@ -56,7 +62,7 @@ def _rows(path: Path) -> Iterator[tuple[str, list[float], list[str]]]:
             raise InputError(f"{where} may hold a decimal comma. Write GPS times with a point.")
         if times:
             begun = True
-            yield where, times, words
+            yield number, times, words
         elif fields and (begun or not words or _LIKE_A_TIME.search(line)):
             raise InputError(f"{where} has no GPS time. Write it like 1238400213.97.")
     if not begun:

@@ -14,6 +14,8 @@ from gmmplus.errors import InputError
 
 MAX_MEGABYTES = 2000
 _HEADER_WITHIN = 100  # lines
+_WIDEST = 10**5  # bytes in a header
+_BLANK = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NULL", "null", "None")
 
 
 def canonical(name: object) -> str:
@@ -21,15 +23,20 @@ def canonical(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name)).lower()
 
 
-def read_delimited(path: Path, landmarks: Collection[str]) -> pd.DataFrame:
+def read_delimited(
+    path: Path, landmarks: Collection[str], words: Collection[str] = ()
+) -> pd.DataFrame:
     """A table whose header is the first line that names one of `landmarks`.
 
-    Rows are labelled by their line numbers.
+    Rows are labelled by their line numbers. The columns in `words` stay text, even `007` or `NA`.
     """
-    text = io.StringIO(read_text(path, MAX_MEGABYTES, InputError), newline=None)
+    text = read_text(path, MAX_MEGABYTES, InputError)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    data = io.BytesIO(text.encode(errors="replace"))  # StringIO would take four bytes a letter
+    del text
     keys = {canonical(name) for name in landmarks}
     for number in range(1, _HEADER_WITHIN):
-        header = text.readline().lstrip("# ")
+        header = data.readline(_WIDEST).decode(errors="replace").lstrip("# ")
         separator = max(",;\t|", key=header.count)
         separator = separator if separator in header else r"\s+"
         names = re.split(separator.replace("|", r"\|"), header.strip("\n "))
@@ -38,20 +45,27 @@ def read_delimited(path: Path, landmarks: Collection[str]) -> pd.DataFrame:
             break
     else:
         raise InputError(f"{path}: no header line names a `{next(iter(landmarks))}`. Add one.")
+    kept = {canonical(word) for word in words}
+    texts = [i for i, name in enumerate(names) if canonical(name) in kept]
     try:
         # Pandas only warns when it cuts a long row short.
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` names the row
             table = pd.read_csv(
-                text,
+                data,
                 sep=separator,
                 names=range(len(names)),
                 index_col=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                low_memory=False,
+                dtype=dict.fromkeys(texts, "str"),
+                na_values={i: [""] if i in texts else _BLANK for i in range(len(names))},
+                keep_default_na=False,
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise InputError(f"{path}: a row has more fields than the header. Mend it.") from error
+        raise InputError(
+            f"{path}: a row has more fields than the header, or an open quote. Mend it."
+        ) from error
     table.columns = [name.strip("\"' ") for name in names]
     table.index += first_row
     table.attrs["decimal_comma"] = separator == ";"
