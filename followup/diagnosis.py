@@ -56,7 +56,7 @@ def diagnose(verdict: Verdict, contenders: list[str], findings: Findings) -> Ver
     summary = []
     if failed == names:
         diagnosis = "all_inadequate"
-        summary.append("Every model checked is inadequate: none could have made these data.")
+        summary.append("Every model checked is inadequate: none is likely to give such data.")
     elif failed:
         diagnosis = "model_inadequate"
         summary.append(f"The checks find {' and '.join(failed)} inadequate.")

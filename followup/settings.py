@@ -1,6 +1,7 @@
 """What to analyse, validated."""
 
 import math
+import os.path
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -46,7 +47,8 @@ def _gps(value: Any) -> float:
         from gwpy.time import to_gps
 
         moment = datetime.fromisoformat(str(value).removesuffix("UTC").strip())
-        return float(to_gps(moment.astimezone(UTC) if moment.tzinfo else moment))
+        if 1980 < moment.year < 2048:
+            return float(to_gps(moment.astimezone(UTC) if moment.tzinfo else moment))
     try:
         if 0 <= float(str(value)) < 2**31:
             return float(value)
@@ -56,18 +58,22 @@ def _gps(value: Any) -> float:
 
 
 def _located(path: str | Path, info: ValidationInfo) -> str:
-    return str(Path((info.context or {}).get("folder", ""), Path(path).expanduser()).absolute())
+    expanded = os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
+    return str(Path((info.context or {}).get("folder", ""), expanded).absolute())
 
 
 def _strain_source(source: str | Path, info: ValidationInfo) -> str:
-    return str(source) if source in ("gwosc", "gaussian") else _located(source, info)
+    keyword = source.lower() if isinstance(source, str) else None
+    return keyword if keyword in ("gwosc", "gaussian") else _located(source, info)
 
 
 def _psd_source(source: str | Path, info: ValidationInfo) -> str:
     """A bare name that is no file beside the config is left for `median` or one of bilby's."""
+    if isinstance(source, str) and source.lower() == "median":
+        return "median"
     path = _located(source, info)
     is_name = Path(source).name == source and not Path(path).is_file()
-    return str(source) if source == "median" or is_name else path
+    return str(source) if is_name else path
 
 
 def _option_files(options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:

@@ -40,6 +40,12 @@ def test_paths_are_relative_to_the_config(tmp_path):
     assert Settings.model_validate(settings.model_dump(mode="json")) == settings
 
 
+def test_keywords_take_any_case_and_a_tilde_need_name_no_user(tmp_path):
+    assert load(tmp_path, "median", "Median").of("psd_source", "H1") == "median"
+    assert load(tmp_path, "H1.hdf5", "GWOSC").of("data_source", "H1") == ["gwosc"]
+    assert load(tmp_path, "H1.hdf5", "~no1/a").of("data_source", "H1") == [f"{tmp_path}/~no1/a"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -63,6 +69,7 @@ def test_times(tmp_path, text):
         ("[H1, L1]", "[H1, V1]", "nothing is given for V1"),
         ("1126259462.42", "yesterday", "not a time"),
         ("1126259462.42", "2015-09-14", "not a time"),
+        ("1126259462.42", "0001-01-01T09:50", "not a time"),
         ("1126259462.42", ".nan", "not a time"),
         ("time_window", "time_windw", "did you mean `time_window`"),
         ("  cusp:", "  cups:", "priors names cups"),
