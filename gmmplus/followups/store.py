@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from gmmplus.files import replacing
 PACKAGES = ("gmmplus", "bilby", "dynesty", "gwpy", "lalsuite", "numpy", "scipy")
 
 
+@cache
 def versions() -> dict[str, str]:
     return {name: version(name) for name in PACKAGES}
 
