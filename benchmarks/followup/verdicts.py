@@ -114,7 +114,7 @@ def main() -> None:
     done = {json.loads(line)["case"] for line in path.read_text().splitlines()}
     for about, settings in cases(name, seeds):
         if about["case"] not in done:
-            row = run(name, about, Settings(**settings, **options))
+            row = run(name, about, Settings(**settings, **options, checks="never"))
             with path.open("a") as file:
                 print(json.dumps(row), file=file)
     table = pd.read_json(path, lines=True)

@@ -25,7 +25,8 @@ from followup.waveforms.model import Model, band_mask
 BLOCKS = 64  # each sees its own choice of times, and their scatter gives the error
 SCOUTS = 512  # templates that are tried at every time, to find the times worth trying
 TIMES = 256  # about the most that a block tries
-OVERSAMPLING = 2
+LEAST_RATE = 4096  # Hz, of the grid of arrival times
+COARSEST = 2  # its spacing over the likelihood's width, at which its sum errs by 1%
 FEWEST_EFFECTIVE = 50  # templates, below which the error itself is not to be trusted
 
 
@@ -42,9 +43,9 @@ def average(
     trigger_time, reach = window.rescale(0.5), window.width / 2
     if str(bank.fingerprint) != fingerprint(interferometers, model, prior, trigger_time):
         raise FollowupError("The bank was made for another model, prior, PSD or segment.")
-    spacing = 1 / (OVERSAMPLING * interferometers[0].sampling_frequency)
+    spacing = 1 / max(LEAST_RATE, 2 * interferometers[0].sampling_frequency)
     times = np.arange(spacing * rng.random() - reach, reach, spacing)  # unbiased, by its jitter
-    by_detector = _filter(bank.basis, interferometers, times)
+    by_detector = _filter(bank.basis, interferometers, times, spacing)
     series = by_detector.sum(axis=0)
     odds = _time_odds(bank.coefficients[:SCOUTS] @ series)
     blocks = np.array_split(bank.coefficients, BLOCKS)
@@ -72,18 +73,19 @@ def average(
     overlap = np.einsum("nk,dkn->nd", signals, by_detector[..., cell[rows]])
     lost = np.mean(optimal[rows] ** 2 - power.sum(axis=1))  # to the basis: twice ln B's bias
     effective = effective_size(weights)
+    resolved = spacing < COARSEST * _peak_width(bank, signals, interferometers)
     names = [each.name for each in interferometers]
     return Estimate(
         float(logsumexp(log_weight) - math.log(len(weights))),
         reached,
-        bool(reached <= error and lost <= error / 2 and effective >= FEWEST_EFFECTIVE),
+        bool(resolved and reached <= error and lost <= error / 2 and effective >= FEWEST_EFFECTIVE),
         with_snrs(pd.DataFrame({key: values[key] for key in prior}), names, overlap, power),
         {"waveforms": 0, "likelihoods": len(weights), "effective_samples": round(effective)},
     )
 
 
 def _filter(
-    basis: np.ndarray, interferometers: Sequence[Interferometer], times: np.ndarray
+    basis: np.ndarray, interferometers: Sequence[Interferometer], times: np.ndarray, spacing: float
 ) -> np.ndarray:
     """(d|basis) by (detector, vector, time), at evenly spaced seconds after the trigger."""
     first, mask = interferometers[0], band_mask(interferometers)
@@ -91,8 +93,18 @@ def _filter(
     data *= np.exp(2j * np.pi * first.frequency_array[mask] * times[0]) / 2
     spectra = np.zeros((len(data), len(basis), len(mask)), np.complex64)
     spectra[..., mask] = data[:, None].astype(np.complex64) * basis.conj().swapaxes(0, 1)
-    size = OVERSAMPLING * round(first.duration * first.sampling_frequency)
-    return scipy.fft.irfft(spectra, size, norm="forward")[..., : len(times)]
+    return scipy.fft.irfft(spectra, round(first.duration / spacing), norm="forward")[
+        ..., : len(times)
+    ]
+
+
+def _peak_width(
+    bank: Bank, signals: np.ndarray, interferometers: Sequence[Interferometer]
+) -> float:
+    """The seconds to which the data fix the arrival of signals with these coefficients."""
+    frequencies = interferometers[0].frequency_array[band_mask(interferometers)]
+    spectra = np.abs(np.tensordot(signals[:16].astype(np.float32), bank.basis, 1)) ** 2
+    return 1 / (2 * np.pi * math.sqrt(spectra.sum(axis=1).mean(axis=0) @ frequencies**2 + 1))
 
 
 def _time_odds(snrs: np.ndarray) -> np.ndarray:

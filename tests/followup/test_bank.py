@@ -70,6 +70,18 @@ def test_a_bank_that_is_too_coarse_hands_over_to_the_adaptive_engine(bank):
     assert abs(found.log_bayes_factor - on_a_grid(network)) < 3 * found.log_bayes_factor_error
 
 
+@pytest.mark.parametrize(("rate", "snr", "by_bank"), [(256, 8, True), (1024, 30, False)])
+def test_a_bank_answers_only_if_its_grid_resolves_the_arrival_time(rate, snr, by_bank):
+    network, model = noise(["H1", "L1"], 2, rate=rate), get_model("cusp")
+    known = {"ra": 4, "dec": 1, "psi": 0, "f_low": 20, "f_high": 400}
+    inject(network, model, known | {"amplitude": 1e-21}, snr)
+    case = {"trigger_time": TRIGGER, "priors": known}
+    bank = make_bank(network, model, size=1024, **case)
+    found, expected = evidence(network, model, bank=bank, **case), evidence(network, model, **case)
+    assert (found.statistics["waveforms"] == 0) == by_bank
+    assert found.log_bayes_factor == pytest.approx(expected.log_bayes_factor, abs=0.2)
+
+
 def test_a_saved_bank_serves_only_what_it_was_made_for(bank, tmp_path):
     np.savez(tmp_path / "bank.npz", **vars(bank))
     saved = Bank(**np.load(tmp_path / "bank.npz"))
