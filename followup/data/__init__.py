@@ -1,21 +1,26 @@
 """From strain and PSDs to bilby interferometers that share one segment and one band."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from bilby.gw.detector import Interferometer, PowerSpectralDensity, get_empty_interferometer
-from scipy.stats import chi2
+from bilby.gw.detector import Interferometer
 
 from followup.data import segment
-from followup.data.injections import inject
-from followup.data.psd import ROLL_OFF, Curve, estimate_curve, read_curve, taper
+from followup.data.conditioning import (
+    empty_interferometer,
+    noise_level,
+    set_psd,
+    set_strain,
+    whitened,
+)
+from followup.data.injections import inject, lead_time
+from followup.data.psd import Curve, estimate_curve, read_curve
 from followup.data.strain import Strain, load_strain, simulate_strain
-from followup.errors import FollowupError
 from followup.settings import Recipe, Settings
 from followup.waveforms import Model
+
+__all__ = ["Data", "empty_interferometer", "known_curves", "load_data", "whitened"]
 
 LONGEST_DELAY = 0.06  # seconds: light across the Earth, and a search's timing error
 
@@ -52,7 +57,7 @@ def load_data(
     curves = dict(known or known_curves(settings))
     # The data can only narrow the band, and so only shorten the templates.
     band = segment.choose_band(settings, curves.values(), [])
-    duration, _ = segment.wanted_span(settings, _extent(settings, models, band))
+    duration, _ = segment.wanted_span(settings, _extent(settings, models, band), band)
     reach = duration + (0 if len(curves) == len(detectors) else settings.psd_duration / 2)
     strains = {
         name: _strain(settings, detector, time + shifts[name], reach, band, curves.get(name))
@@ -61,44 +66,22 @@ def load_data(
     band = segment.choose_band(settings, curves.values(), strains.values())
     extent = _extent(settings, models, band)
     estimated = [strains[name] for name in detectors if name not in curves]
-    start, duration = segment.choose_span(settings, extent, list(strains.values()), estimated)
+    start, duration = segment.choose_span(settings, extent, band, [*strains.values()], estimated)
 
     origins = {name: curve.source for name, curve in curves.items()}
     for name, strain in strains.items():
-        _set_strain(detectors[name], strain, time, start, duration, band)
+        set_strain(detectors[name], strain, time, start, duration, band)
         if name not in curves:
             starts, size = segment.off_source(strain, start, duration, settings.psd_duration)
             curves[name] = estimate_curve(strain.values, starts, size, strain.rate, band)
             origins[name] = f"median of {len(starts)} segments of {size / strain.rate:g} s"
-        _set_psd(detectors[name], curves[name])
-    levels = {name: _noise_level(detector) for name, detector in detectors.items()}
+        set_psd(detectors[name], curves[name])
+    levels = {name: noise_level(detector) for name, detector in detectors.items()}
     interferometers = list(detectors.values())
     for injection in settings.injections:
         inject(interferometers, injection, time)
     notes = _notes(extent, (-start, start + duration), settings.time_window, levels)
     return Data(interferometers, time, band, shifts, levels, origins, notes)
-
-
-def whitened(interferometer: Interferometer, strain: np.ndarray) -> np.ndarray:
-    """Frequency-domain `strain` as a time series in which the noise has unit variance."""
-    band = interferometer.frequency_mask
-    white = interferometer.whiten_frequency_series(strain) * band
-    return np.fft.irfft(white) * (len(band) - 1) / np.sqrt(band.sum())
-
-
-def empty_interferometer(name: str) -> Interferometer:
-    """bilby's detector of this name, without the cost of parsing its noise curve each time."""
-    return copy.deepcopy(_interferometer(name))
-
-
-@cache
-def _interferometer(name: str) -> Interferometer:
-    try:
-        if isinstance(detector := get_empty_interferometer(name), Interferometer):
-            return detector
-    except ValueError:
-        pass
-    raise FollowupError(f"detectors: bilby has no detector `{name}`. Use H1, L1, V1 or K1.")
 
 
 def _shift(difference: float) -> float:
@@ -113,7 +96,8 @@ def _extent(
     before, after = np.max(
         [each.extent(settings.priors.get(each.name), band) for each in models], 0
     )
-    return float(before), float(after)
+    leads = [lead_time(injection, band) for injection in settings.injections]
+    return float(max([before, *leads])), float(after)
 
 
 def _strain(
@@ -133,43 +117,6 @@ def _strain(
     curve = curve or Curve(design.frequency_array, design.psd_array, "bilby's design curve")
     rng = np.random.default_rng([settings.seed, *detector.name.encode()])
     return simulate_strain(curve, band, 2 * segment.sampling_rate(band), reach, rng)
-
-
-def _set_strain(
-    detector: Interferometer,
-    strain: Strain,
-    time: float,
-    start: float,
-    duration: float,
-    band: tuple[float, float],
-) -> None:
-    """Taper and transform the segment. Dropping its high frequencies needs no filter."""
-    first, size = strain.index(start), round(duration * strain.rate)
-    values = strain.values[first : first + size]
-    if np.mean(values == 0) > 0.01:
-        raise FollowupError(
-            f"{strain.source} has a gap filled with zeros near the trigger. Give ungated strain."
-        )
-    rate = segment.sampling_rate(band)
-    spectrum = np.zeros(round(duration * rate / 2) + 1, complex)
-    transform = np.fft.rfft((values - values.mean()) * taper(size, strain.rate))[: len(spectrum)]
-    spectrum[: len(transform)] = transform / strain.rate
-    lateness = strain.start + first / strain.rate - start  # detectors' samples need not line up
-    spectrum *= np.exp(-2j * np.pi * np.arange(len(spectrum)) / duration * lateness)
-    detector.minimum_frequency, detector.maximum_frequency = band
-    detector.set_strain_data_from_frequency_domain_strain(spectrum, rate, duration, time + start)
-
-
-def _set_psd(detector: Interferometer, curve: Curve) -> None:
-    frequencies = detector.frequency_array[detector.frequency_mask]
-    detector.power_spectral_density = PowerSpectralDensity(frequencies, curve.at(frequencies))
-
-
-def _noise_level(detector: Interferometer) -> float:
-    """By a median over the untapered samples, which a transient hardly moves."""
-    edge = round(ROLL_OFF * detector.sampling_frequency)
-    samples = whitened(detector, detector.frequency_domain_strain)[edge:-edge]
-    return float(np.median(samples**2) / chi2.median(1))
 
 
 def _notes(

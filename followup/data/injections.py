@@ -10,6 +10,14 @@ from followup.settings import Injection
 from followup.waveforms import get_model
 
 
+def lead_time(injection: Injection, band: tuple[float, float]) -> float:
+    """The seconds that the signal lasts before it arrives, which the segment must hold."""
+    model = get_model(injection.model, **injection.options)
+    shape = set(model.priors) - {model.amplitude}
+    fixed = {key: value for key, value in injection.parameters.items() if key in shape}
+    return model.extent(fixed, band)[0]
+
+
 def inject(
     interferometers: Sequence[Interferometer], injection: Injection, time: float
 ) -> tuple[dict[str, float], float]:

@@ -11,11 +11,12 @@ import numpy as np
 from followup.data.psd import ROLL_OFF, Curve
 from followup.data.strain import Strain
 from followup.errors import FollowupError
-from followup.settings import Recipe
+from followup.settings import MOST_FREQUENCIES, Recipe
 
 DEFAULT_BAND = (20.0, 1000.0)  # Hz
 USABLE = 0.875  # of the Nyquist frequency; above it the anti-alias filter takes over
 SHORTEST = 4  # seconds, unless the settings ask for less
+LONGEST = 512
 CLEARANCE = ROLL_OFF + 0.1  # the least time between an arrival and the segment's edge
 RINGING = 0.75  # seconds left after an arrival for the whitened signal to die away
 FEWEST_SEGMENTS = 3  # for a median
@@ -49,17 +50,21 @@ def sampling_rate(band: tuple[float, float]) -> float:
     return 2.0 ** (math.floor(math.log2(band[1])) + 2)
 
 
-def wanted_span(settings: Recipe, extent: tuple[float, float]) -> tuple[float, float]:
+def wanted_span(
+    settings: Recipe, extent: tuple[float, float], band: tuple[float, float]
+) -> tuple[float, float]:
     """A duration that holds templates of this `extent`, and where the segment should end."""
     before, after = extent
     end = settings.time_window + max(after, RINGING + ROLL_OFF)
     needed = 2.0 ** math.ceil(math.log2(before + settings.time_window + end))
-    return settings.duration or max(needed, SHORTEST), end
+    longest = min(LONGEST, 2.0 ** math.floor(math.log2(MOST_FREQUENCIES / band[1])))
+    return settings.duration or min(max(needed, SHORTEST), longest), end
 
 
 def choose_span(
     settings: Recipe,
     extent: tuple[float, float],
+    band: tuple[float, float],
     strains: Sequence[Strain],
     estimated: Sequence[Strain],
 ) -> tuple[float, float]:
@@ -68,7 +73,7 @@ def choose_span(
     It slides to fit the data. Unless the settings fix it, it also shrinks to fit them, and to leave
     enough of each strain whose PSD is to be `estimated`.
     """
-    duration, end = wanted_span(settings, extent)
+    duration, end = wanted_span(settings, extent, band)
     margin = settings.time_window + CLEARANCE
     if duration < 2 * margin:
         raise FollowupError(

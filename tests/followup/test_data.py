@@ -224,3 +224,17 @@ def test_an_injection_has_the_snr_that_was_asked_for(folder):
     assert 4 * np.sum(np.abs(added) ** 2) / (2 / RATE) / 4 == pytest.approx(15**2)
     with pytest.raises(FollowupError, match="Add or remove dec, f_high, psi"):
         load(folder, injections=[cusp | {"parameters": {"ra": 1}}])
+
+
+def test_the_default_duration_holds_a_long_injection_but_stays_within_the_limit():
+    def segment_for(**changes):
+        given = {"detectors": "H1 L1", "data_source": "gaussian", "psd_source": "aLIGO_O4_high"}
+        settings = Settings(**given, trigger_time=1e9, maximum_frequency=60, **changes)
+        data = prepare(settings)
+        return data.interferometers[0].duration, data.notes
+
+    binary = dict.fromkeys(["ra", "dec", "psi", "phase", "theta_jn", "chi_1", "chi_2"], 0.1)
+    binary = {"model": "bbh", "snr": 9, "parameters": binary | {"chirp_mass": 6, "mass_ratio": 1}}
+    assert segment_for(model_names=["cusp"], injections=[binary])[0] == 16
+    duration, notes = segment_for(model_names=["bbh"], priors={"bbh": {"chirp_mass": 0.05}})
+    assert duration == 512 and "wrap round" in notes[0]
