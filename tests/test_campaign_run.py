@@ -192,8 +192,8 @@ def is_strain(item):
 def test_one_bank_serves_every_realisation_and_a_rerun(campaign, monkeypatch, tmp_path):
     cusp = waveforms.BUILT_IN["cusp"]
     monkeypatch.setitem(waveforms.BUILT_IN, "cusp", lambda: replace(cusp(), fast=False))
-    changes = {"priors": {"cusp": {"ra": 1, "dec": 0.5, "psi": 0.3}}, "bank_size": 1024}
-    changes["maximum_frequency"] = 500
+    priors = {"ra": 1, "dec": 0.5, "psi": 0.3, "f_high": "Uniform(80, 120)"}
+    changes = {"priors": {"cusp": priors}, "bank_size": 512, "maximum_frequency": 500}
     settings = Campaign(**ONE_MODEL | changes)
     table = run_in_sandboxes(settings, tmp_path / "out")
     assert set(table["engine"]) == {"bank"}

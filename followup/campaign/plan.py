@@ -112,6 +112,7 @@ def make_plan(campaign: Campaign) -> Plan:
 
 
 def _settings(campaign: Campaign, number: int, **changes: Any) -> Settings:
-    values = {key: getattr(campaign, key) for key in Recipe.model_fields} | {"injections": []}
+    values: dict[str, Any] = {key: getattr(campaign, key) for key in Recipe.model_fields}
     times = {name: campaign.time_of(name, number) for name in campaign.detectors}
-    return Settings.model_construct(**values | changes, trigger_time=times)
+    values |= {"injections": [], "trigger_time": times} | changes
+    return Settings.model_construct(**values)

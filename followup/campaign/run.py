@@ -91,9 +91,9 @@ def empty_rows(plan: Plan, label: str, number: int, message: str = "") -> list[R
 
 def _realise(plan: Plan, label: str, number: int, banks: Mapping[str, Bank]) -> list[Row]:
     settings = plan.realisation(label, number)
+    truth: dict[str, float] = {}
     try:
-        data = plan.noise(label, number)
-        truth, snr = {}, 0.0
+        data, snr = plan.noise(label, number), 0.0
         for injection in settings.injections:
             truth, snr = inject(data.interferometers, injection, data.trigger_time)
     except Exception as error:

@@ -134,12 +134,13 @@ class Campaign(Recipe):
                 )
             if self.simulated:
                 continue
+            real = f"data_source is real strain ({self.of('data_source', name)[0]}), not gaussian"
             if "trigger_time" not in self.model_fields_set:
-                raise ValueError("real strain needs a trigger_time")
+                raise ValueError(f"{real}, so it needs a trigger_time")
             times = sorted(self.time_of(name, number) for number in range(self.realisations))
             if any(later - time < apart - 1e-5 for time, later in itertools.pairwise(times)):
                 raise ValueError(
-                    f"realisations of real strain must lie {apart:g} s or more apart. "
+                    f"{real}, so realisations must lie {apart:g} s or more apart. "
                     "Set time_step, or list their times in trigger_time"
                 )
         return self

@@ -56,7 +56,7 @@ def summary(folder: Path) -> str:
     table = result.read_table(folder)
     brief = _brief(combine.correlations(table))
     lines = [_headline(table), *_problems(table)]
-    lines += [f"Note: {note}" for note in result.read_record(folder)["notes"]]
+    lines += [f"Note, from realisation 0: {note}" for note in result.read_record(folder)["notes"]]
     if 0 < len(brief) <= MOST_LINES:
         lines += ["", "r is the correlation of the two models' ln B against Gaussian noise."]
         lines += [brief.to_string(index=False), ""]

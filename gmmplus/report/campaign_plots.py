@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +21,7 @@ LINEAR_BELOW = 60  # an axis that reaches further is drawn in its inverse sinh
 def snrs(table: pd.DataFrame) -> Figure:
     """The paper's figure 1: every posterior's matched-filter SNRs, pooled."""
     low, high = np.quantile(np.concatenate([*table["snr_quantiles"]]), [0.001, 0.999])
-    edges = np.linspace(low, high, 45)
-    if high > LINEAR_BELOW:
-        edges = np.sinh(np.linspace(*np.arcsinh([low, high]), 45))
+    edges = (_sinh_space if high > LINEAR_BELOW else np.linspace)(low, high, 45)
 
     def shares(rows: pd.DataFrame) -> np.ndarray:
         values = np.concatenate([*rows["snr_quantiles"]])
@@ -55,7 +54,7 @@ def bayes_factors(pairs: pd.DataFrame, models: tuple[str, str], colours: list[st
     groups = list(enumerate(pairs.groupby("group", observed=False)))
     for axes, column in zip(panels, colours or [""], strict=True):
         for index, (_, rows) in groups:
-            style = {"color": COLOURS[index]}
+            style: dict[str, Any] = {"color": COLOURS[index]}
             if column:
                 style = {"c": rows[column], "norm": Normalize(*pairs[column].agg(["min", "max"]))}
                 style["cmap"] = colormaps["viridis"].with_extremes(bad="0.7")
@@ -138,8 +137,12 @@ def _guides(axes: Axes) -> None:
     axes.axvline(0, color="black", ls="--", lw=0.7)
     _compress(axes, "xy")
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    ties = np.sinh(np.linspace(*np.arcsinh(axes.get_xlim()), 200))
+    ties = _sinh_space(*axes.get_xlim(), 200)
     axes.plot(ties, ties, color="0.5", ls=":", lw=0.9)
+
+
+def _sinh_space(low: float, high: float, count: int) -> np.ndarray:
+    return np.sinh(np.linspace(math.asinh(low), math.asinh(high), count))
 
 
 def _compress(axes: Axes, which: str) -> None:
@@ -147,10 +150,11 @@ def _compress(axes: Axes, which: str) -> None:
         axis = getattr(axes, f"{name}axis")
         if (highest := axis.get_view_interval()[1]) > LINEAR_BELOW:
             axes.set(**{f"{name}scale": "asinh"})
-            powers = math.ceil(math.log10(highest))
-            axis.set_ticks([0, *10.0 ** np.arange(1, powers, math.ceil(powers / 4))])
+            ticks = [3, 10, 30, 100] if highest < 300 else 10.0 ** np.arange(1, 10)
+            ticks = [tick for tick in ticks if tick < highest]
+            axis.set_ticks([0, *ticks[:: math.ceil(len(ticks) / 4)]])
             axis.set_major_formatter("{x:g}")
-            axes.autoscale(axis=name)
+            axes.autoscale()
 
 
 def _name_axes(figure: Figure, models: tuple[str, str]) -> None:
