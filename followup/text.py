@@ -22,7 +22,8 @@ def read_text(path: Path, megabytes: int, refusal: type[ValueError] = FollowupEr
             f"{path}: is over the limit of {megabytes} MB for such a file. "
             "Check the path, or make the file smaller."
         )
-    text = UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or ""
+    # It takes an empty result for a failure, and warns.
+    text = UnicodeDammit(data or b"\n", user_encodings=["utf-8"]).unicode_markup or ""
     if "\0" in text[:64]:
         raise refusal(f"{path}: not a text file. Check the path, or save it as UTF-8.")
     return text

@@ -94,7 +94,9 @@ class Settings(PeriodSettings):
         max_length=MAX_PERIODS,
         description="Periods or networks by name, each with its own mixtures.",
     )
-    cut: Formula | None = Field(None, description="Keeps the triggers for which it is true.")
+    cut: Formula | None = Field(
+        None, description="An expression that keeps the triggers for which it is true."
+    )
     vetoes: Annotated[
         dict[Detector | Literal["all"], Files],
         BeforeValidator(lambda value: value if isinstance(value, dict) else {"all": value}),
@@ -108,15 +110,26 @@ class Settings(PeriodSettings):
         "ensemble", description="Cross-fitted averages of mixtures, or the paper's best pair."
     )
     background_components: Counts | None = Field(
-        None, description="A list, or `{first, last, step}`. Default: suits the data."
+        None,
+        description="Sizes of the background mixtures: a list, or `{first, last, step}`. "
+        "Default: suits the data.",
     )
-    signal_components: Counts | None = Field(None, description="The same for the signal.")
+    signal_components: Counts | None = Field(
+        None,
+        description="The same for the signal. The default recipe pairs the two lists in order; "
+        "the paper's tries every pair.",
+    )
     ifar: Duration | None = Field(
         None,
         description="Where `train` measures efficiency, and the paper's recipe tunes it. "
         "Default: suits the livetime.",
     )
-    folds: int = Field(6, ge=3, le=20, description="Stretches of time, or sets of slides.")
+    folds: int = Field(
+        6,
+        ge=3,
+        le=20,
+        description="About how many stretches of time, or sets of slides, to cross-fit on.",
+    )
     validation_share: Share = Field(0.1, description="Paper's recipe: background to tune on.")
     test_share: Share = Field(0.2, description="Paper's recipe: background kept for rates.")
     signal_validation_share: Share = Field(0.2, description="Paper's recipe: signals to tune on.")
@@ -124,7 +137,7 @@ class Settings(PeriodSettings):
     model: File = Field(
         Path("model.npz"), description="What `train` writes; by default in the working folder."
     )
-    known_events: File | None = Field(None, description="A list of names and GPS times to mark.")
+    known_events: File | None = Field(None, description="A file of names and GPS times to mark.")
     trials_factor: float = Field(
         1, ge=1, allow_inf_nan=False, description="Multiplies the expected count in p-values."
     )

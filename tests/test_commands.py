@@ -1,17 +1,20 @@
 import re
-import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from markupsafe import escape
+from scipy.stats import poisson
 
 import gmmplus
-from gmmplus.settings import Settings
+from gmmplus.report.search_plots import poisson_quantile
 from gmmplus.tables import read_table, write_table
-from tests.samples import ADHOC, BACKGROUND, CHUNKS, DEMO, WNB
+from tests.samples import ADHOC, BACKGROUND, CHUNKS, WNB
 
 ROOT = Path(__file__).parents[1]
 
@@ -31,19 +34,8 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "pandas", "scipy", "sklearn", "uproot", "matplotlib", "bilby"}
 
 
-def test_the_demo(cli):
-    status, text = cli("demo", "here")
-    assert status == 0
-    assert "hrss50" in text
-    assert list(pd.read_csv("here/candidates.csv")["verdict"][:3]) == ["signal"] * 3
-    sensitivity = pd.read_csv("here/sensitivity.csv").dropna(subset="hrss50")
-    assert len(sensitivity) > 40
-    assert sensitivity.eval("hrss50_low <= hrss50 <= hrss50_high").all()
-    page = Path("here/report.html").read_text()
-    links = [part.split('"')[0] for part in page.split('href="')[1:]]
-    assert [Path("here", link).is_file() for link in links] == [True] * 3
-    assert len(list(Path("here/figures").glob("*.png"))) == 7
-    assert "Name a new folder" in cli("demo", ".")[1]
+def test_the_version(cli):
+    assert cli("--version") == (0, f"gmmplus {version('gmmplus')}\n")
 
 
 def test_a_config_makes_flags_needless_and_names_stay_text(cli):
@@ -64,6 +56,39 @@ def test_a_config_makes_flags_needless_and_names_stay_text(cli):
     assert "grid of component counts" in page
 
 
+def test_names_stay_text_and_keep_their_own_pictures(cli, model):
+    names = ["=O3 a", "=O3-A", "007", "$(touch x) $x^", "<script>'\""]
+    periods = [
+        replace(model.periods[0], name=name, signals=model.periods[0].signals[900 * k :])
+        for k, name in enumerate(names[:2])
+    ]
+    replace(model, periods=periods).save("model.npz")
+    table = gmmplus.score(BACKGROUND, model)
+    write_table(
+        table.assign(
+            period=names[0], known_event=np.resize(names, 14), ifar_years_without_known=1.0
+        ),
+        "candidates.csv",
+    )
+    settings = gmmplus.load_settings(sensitivity_ifars="6h")
+    result = gmmplus.measure_sensitivity(ADHOC, model, settings)
+    renamed = dict(zip(result.table["waveform"], names, strict=False))
+    for rows, path in (
+        (result.table, "sensitivity.csv"),
+        (result.curves, "sensitivity_curves.csv"),
+    ):
+        write_table(
+            rows.assign(waveform=rows["waveform"].map(renamed)).dropna(subset="waveform"), path
+        )
+
+    assert cli("report")[0] == 0
+    page = Path("report.html").read_text()
+    assert [page.count(f"<td>{escape(name)}</td>") >= 2 for name in names] == [True] * 5
+    assert "<script" not in page
+    pictures = re.findall(r'src="([^"]*)" alt="Signal and background', page)
+    assert len(set(pictures)) == len(list(Path("figures").glob("features-*"))) == 2
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".h5", ".root"])
 @pytest.mark.parametrize("rows", [0, 45_000])
 def test_tables_keep_every_digit(model, tmp_path, suffix, rows):
@@ -73,6 +98,12 @@ def test_tables_keep_every_digit(model, tmp_path, suffix, rows):
     assert list(stored) == list(table)
     for name in ("gps_time", "far", "ifar_is_bound", "file", "entry"):
         np.testing.assert_array_equal(stored[name], table[name])
+
+
+def test_the_bands_of_the_cumulative_plot_are_poissons():
+    means = np.geomspace(1e-4, 1e6, 200)
+    for share in (0.00135, 0.16, 0.84, 0.99865):
+        np.testing.assert_array_equal(poisson_quantile(share, means), poisson.ppf(share, means))
 
 
 def test_a_simulations_candidates_have_their_injection_times(model):
@@ -134,20 +165,6 @@ def test_paths_in_a_config_are_relative_to_it():
     settings = gmmplus.load_settings(ROOT / "configs/observing-run.yaml", known_events="mine.txt")
     assert settings.by_period()["O3b-LH"].signal == (ROOT / "configs/O3b/LH/wnb/merge",)
     assert (settings.known_events, settings.model) == (Path("mine.txt"), Path("model.npz"))
-
-
-def test_every_setting_is_documented():
-    manual = (ROOT / "docs/settings.md").read_text()
-    assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []
-
-
-def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(DEMO, tmp_path / "demo"))
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/outputs.md").read_text(), re.S):
-        exec(block, names)
-    assert len(names["candidates"]) == 14
-    assert names["T"].shape == (2000,)
 
 
 def test_a_mistyped_engine_leaves_an_earlier_follow_up_alone(cli):

@@ -3,6 +3,7 @@
 import gc
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,7 +23,6 @@ from gmmplus.cli import (
 from gmmplus.errors import InputError
 
 app = typer.Typer(
-    help="Rank coherent WaveBurst triggers with Gaussian mixtures, and follow up the best.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -37,6 +37,23 @@ app.command()(campaign.campaign)
 app.command()(submit.submit)
 app.command()(status.status)
 app.command()(report.report)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"gmmplus {version('gmmplus')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Rank coherent WaveBurst triggers with Gaussian mixtures, and follow up the best."""
 
 
 def main() -> None:

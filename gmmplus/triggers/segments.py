@@ -36,7 +36,7 @@ def read_events(path: Path) -> dict[float, str]:
     for number, times, words in _rows(path):
         if len(times) != 1:
             raise InputError(f"{path}, line {number}: several GPS times. Keep one for each event.")
-        events[times[0]] = words[0] if words else f"{times[0]:.2f}"
+        events[times[0]] = next(filter(None, words), f"{times[0]:.2f}")
     return events
 
 
