@@ -189,6 +189,16 @@ def is_strain(item):
     return isinstance(item, h5py.Dataset) and item.size > 1000
 
 
+def test_an_injected_models_file_travels_and_a_change_to_it_is_seen(campaign, tmp_path):
+    file, rows = tmp_path / "waveform.txt", np.full((300, 4), 1e-20)
+    np.savetxt(file, rows)
+    options = {"file": str(file), "frequency_step": 0.5}
+    changes = {"injections": [{"model": "supernova", "options": options}], "realisations": 1}
+    before = run_in_sandboxes(Campaign(**ONE_MODEL | changes), tmp_path / "out")
+    np.savetxt(file, 2 * rows)
+    assert campaign(**changes)["injected_snr"][0] == pytest.approx(2 * before["injected_snr"][0])
+
+
 def test_one_bank_serves_every_realisation_and_a_rerun(campaign, monkeypatch, tmp_path):
     cusp = waveforms.BUILT_IN["cusp"]
     monkeypatch.setitem(waveforms.BUILT_IN, "cusp", lambda: replace(cusp(), fast=False))

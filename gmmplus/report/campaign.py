@@ -65,10 +65,13 @@ def summary(folder: Path) -> str:
 
 
 def _headline(table: pd.DataFrame) -> str:
-    labels, models = table["label"].nunique(), table["model"].unique()
+    def counted(count: int, noun: str) -> str:
+        return f"{count:,} {noun}{'s' * (count > 1)}"
+
+    labels, models = counted(table["label"].nunique(), "label"), table["model"].unique()
     counts = ", ".join(f"{n:,} {status}" for status, n in table["status"].value_counts().items())
     return (
-        f"{len(table) // len(models):,} realisations of {labels:,} label{'s' * (labels > 1)}, "
+        f"{counted(len(table) // len(models), 'realisation')} of {labels}, "
         f"recovered with {', '.join(models)}. Evidences: {counts}."
     )
 

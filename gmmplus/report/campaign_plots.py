@@ -89,7 +89,8 @@ def by_label(pairs: pd.DataFrame, models: tuple[str, str], titles: Mapping[str, 
 
 def confusion(counts: pd.DataFrame) -> Figure:
     rows, columns = counts.shape
-    figure = Figure(figsize=(3 + 1.2 * columns, 1.1 + 0.36 * rows), layout="constrained")
+    width = 2 + 1.2 * columns + max(map(len, counts.index)) / 12
+    figure = Figure(figsize=(width, 1.1 + 0.36 * rows), layout="constrained")
     axes = figure.subplots()
     shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
