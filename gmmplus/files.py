@@ -1,6 +1,7 @@
 """Write a file whole or not at all, and one run at a time."""
 
 import glob
+import io
 import json
 import os
 import secrets
@@ -42,6 +43,14 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def buffered(path: Path) -> Iterator[io.BytesIO]:
+    """A file in memory, written out at the end: HDF5 crashes if it meets a full disk itself."""
+    with io.BytesIO() as memory:
+        yield memory
+        path.write_bytes(memory.getbuffer())
 
 
 def read_json(path: Path) -> Any:
