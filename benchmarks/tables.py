@@ -80,7 +80,8 @@ def write_jobs(folder, count):
     """Per-job background files: one real job with all its numeric branches, at `count` times."""
     folder.mkdir(parents=True, exist_ok=True)
     merged = find([SHARED / "lh/background"])[0]
-    trees, clocks, run = {}, [], read([merged]).triggers["run"][0]
+    trees, clocks = {}, []
+    run = read([merged]).triggers.query("slide == 0")["run"].iloc[0]
     for name, path in (("waveburst", merged), ("liveTime", companion(merged, "live"))):
         tree = uproot.open(path)[name]
         branches = tree.arrays(filter_branch=lambda b: b.classname == "TBranch", library="np")

@@ -51,7 +51,7 @@ class Loader(yaml.SafeLoader):
         if node.end_mark is None:
             raise _fault("an alias stands inside its own anchor", mark)
         if isinstance(node, yaml.CollectionNode):
-            for child in chain(*node.value) if node.id == "mapping" else node.value:
+            for child in chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value:
                 self._count_all(child, depth + 1, mark)
         else:
             self.values += len(node.value) // 100

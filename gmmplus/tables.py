@@ -57,8 +57,8 @@ def read_table(path: Path, names: Collection[str] = ()) -> pd.DataFrame:
         return _read_root(path)
     table = load(path, ("ifar_years",), names).reset_index(drop=True)
     if path.suffix.lower() == ".csv":
-        for name in filter(lambda name: _is_text(table[name]), table):
-            table[name] = table[name].replace(f"^'({_FORMULA})", r"\1", regex=True)
+        for name in set(names) & set(table):
+            table[name] = table[name].str.replace(f"^'({_FORMULA})", r"\1", regex=True)
     return table
 
 

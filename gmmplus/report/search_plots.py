@@ -2,6 +2,7 @@
 
 from itertools import combinations_with_replacement
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from gmmplus.report.axes import logarithmic
 from gmmplus.units import YEAR, format_duration
 
 SIGNAL, NOISE = "C0", "C1"
+_PLAIN: dict[str, Any] = {"axes_class": Axes}  # importing gwpy replaces the default
 
 
 def component_grid(period: Period) -> Figure:
@@ -67,7 +69,7 @@ def corner(period: Period) -> Figure:
 def separation(period: Period) -> Figure:
     """The rate of held-out background, and the share of held-out signals, above each T."""
     figure = Figure((10, 3.8), layout="constrained")
-    rate, share = figure.subplots(1, 2)
+    rate, share = figure.subplots(1, 2, subplot_kw=_PLAIN)
     calibration = period.calibration
     ranks = np.unique(np.geomspace(1, len(calibration.statistic), 400).astype(int))
     rate.step(calibration.ascending[-ranks], ranks / calibration.seconds, NOISE, where="post")
@@ -99,8 +101,8 @@ def cumulative(candidates: pd.DataFrame) -> Figure:
     ifar = np.geomspace(series["candidates"].min() / 1.5, series["candidates"].max() * 2, 300)
     expected = candidates["searched_seconds"].iloc[0] / YEAR / ifar
     for sigma in (3, 2, 1):
-        band = (poisson_quantile(special.ndtr(side * sigma), expected) for side in (-1, 1))
-        axes.fill_between(ifar, *band, color="0.3", alpha=0.13, linewidth=0)
+        low, high = (poisson_quantile(special.ndtr(side * sigma), expected) for side in (-1, 1))
+        axes.fill_between(ifar, low, high, color="0.3", alpha=0.13, linewidth=0)
     axes.plot(ifar, expected, "k--", linewidth=1, label="expected from noise")
     for label, values in series.items():
         ranks = np.unique(np.geomspace(1, max(len(values), 1), 500).astype(int))[: len(values)]
@@ -160,4 +162,4 @@ def hrss50(table: pd.DataFrame) -> Figure:
 
 def _panel(xlabel: str, ylabel: str, width: float = 6.4) -> tuple[Figure, Axes]:
     figure = Figure((width, 4.4), layout="constrained")
-    return figure, figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+    return figure, figure.add_subplot(xlabel=xlabel, ylabel=ylabel, **_PLAIN)

@@ -1,10 +1,11 @@
 """cWB files, pycWB catalogs and plain tables, as one kind of table."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from types import ModuleType
 
 from gmmplus.progress import track
+from gmmplus.threads import map_processes
 from gmmplus.triggers import cwb, plain, pycwb
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.production import Production, require_rows
@@ -22,7 +23,7 @@ def read(
 
     `detectors` overrides the names in the files.
     """
-    return combine(read_productions(paths, attributes, detectors))
+    return combine(_read_each(paths, attributes, detectors))
 
 
 def read_networks(
@@ -32,24 +33,23 @@ def read_networks(
 ) -> list[TriggerSet]:
     """The same for files of several networks: one set for each."""
     networks: dict[tuple[str, ...], list[Production]] = {}
-    for production in read_productions(paths, attributes, detectors):
+    for production in _read_each(paths, attributes, detectors):
         networks.setdefault(production.source.detectors, []).append(production)
     return [combine(productions) for productions in networks.values()]
 
 
-def read_productions(
+def _read_each(
     paths: Iterable[str | Path], attributes: Sequence[str], detectors: Sequence[str] | None
 ) -> list[Production]:
-    """Each file on its own."""
     productions, rows = [], 0
     for path in track(find(paths), "Reading"):
-        productions.append(_reader(path).read(path, attributes, detectors))
+        productions.append(_read_file(path, attributes, detectors))
         rows += len(productions[-1].triggers["run"])
         require_rows(f"{path} and the files before it", rows)
     return productions
 
 
-def _reader(path: Path) -> ModuleType:
+def _read_file(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> Production:
     if path.suffix.lower() == ".root":
-        return cwb
-    return pycwb if pycwb.is_catalog(path) else plain
+        return cwb.read(path, wanted, detectors)
+    return (pycwb if pycwb.is_catalog(path) else plain).read(path, wanted, detectors)

@@ -90,6 +90,7 @@ class Tree:
             plain = kinds[tag] == b"TBranch"
             base = body if plain else body + 6
             name, after = _string(record, base + 22)
+            dtype: str | None
             if plain:
                 self.widths[name], dtype = _leaf(name, _string(record, after)[0])
             else:
