@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.files import replacing
+from gmmplus.files import buffered, replacing
 from gmmplus.threads import map_threads
 from gmmplus.triggers.columns import load
 
@@ -120,7 +120,7 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
 def _write_hdf5(table: pd.DataFrame, path: Path) -> None:
     import h5py
 
-    with h5py.File(path, "w", track_order=True) as file:
+    with buffered(path) as memory, h5py.File(memory, "w", track_order=True) as file:
         for name, column in table.items():
             if _is_text(column):
                 file.create_dataset(name, data=_words(column), dtype=h5py.string_dtype())

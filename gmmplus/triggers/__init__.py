@@ -1,11 +1,9 @@
 """cWB files, pycWB catalogs and plain tables, as one kind of table."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 
 from gmmplus.progress import track
-from gmmplus.threads import map_processes
 from gmmplus.triggers import cwb, plain, pycwb
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.production import Production, require_rows
