@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-faults test-pool test-pool-short lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/gmmplus demo
 
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+
+test-faults: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/jobs/test_faults.py --faults 20
+
+test-pool: .venv/installed
+	$(BIN)/pytest -q -m pool tests/jobs/test_pool.py
+
+test-pool-short: .venv/installed
+	$(BIN)/pytest -q -m pool tests/jobs/test_pool.py -k training
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -10,6 +10,11 @@ from tests.samples import DEMO
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--faults", type=int, default=1, help="Fault trials for each command.")
+    parser.addoption("--fault-seed", type=int, default=0, help="Chooses where they strike.")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The reference data that lies beside the checkout."""

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bilby.gw.detector import PowerSpectralDensity, get_empty_interferometer
+from bilby.gw.detector import PowerSpectralDensity
 
-from followup.data import Data
+from followup.data import Data, empty_interferometer
 from followup.waveforms.binaries import DATA_FILES
 from gmmplus.files import replacing
 
@@ -36,7 +36,7 @@ def save_data(path: Path, data: Data) -> None:
 def load_data(path: Path) -> Data:
     with np.load(path, allow_pickle=False) as file:
         facts, grid = json.loads(file["facts"].item()), file["grid"].tolist()
-        network = list(map(get_empty_interferometer, facts["interferometers"]))
+        network = list(map(empty_interferometer, facts["interferometers"]))
         for each, strain, psd in zip(network, file["strain"], file["psd"], strict=True):
             each.minimum_frequency, each.maximum_frequency = facts["band"]
             each.set_strain_data_from_frequency_domain_strain(strain, *grid)

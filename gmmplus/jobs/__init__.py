@@ -1,7 +1,7 @@
 """Work as rounds of jobs that are plain data, so that any scheduler can run them.
 
-`local` runs them here. `dag` writes them for HTCondor, whose nodes run `node`, and `queue` submits
-and watches that. `schedulers` chooses between the two, and `folders` keeps a folder to one run.
+`local` runs them here. `dag` writes them for HTCondor, as `parcels` that `node` runs, and `queue`
+submits and watches that. `schedulers` chooses between the two; `folders` keeps a folder to one run.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence

@@ -12,6 +12,7 @@ DEFAULT_CONFIG = Path("cluster.yaml")
 
 Name = Annotated[str, StringConstraints(pattern=r"^[\w.@-]+$")]
 Size = Annotated[str, StringConstraints(pattern=r"^[1-9]\d* ?[MGT]B$")]
+Image = Annotated[str, StringConstraints(pattern=r"^(/|\w+://)[\w./:@+-]+$")]
 Line = Annotated[str, StringConstraints(pattern=r"^[^\r\n\x00]*$")]
 Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.]*$")]
 
@@ -30,7 +31,7 @@ class Cluster(BaseModel):
     request_memory: Size = Field("2GB", description="For each job, in MB, GB or TB.")
     request_disk: Size = Field("1GB", description="For each job, in MB, GB or TB.")
     retries: int = Field(2, ge=0, le=20, description="Further tries for a job that fails.")
-    container: Line | None = Field(
+    container: Image | None = Field(
         None, description="An image with this version of gmmplus, as an absolute path or a URL."
     )
     python: Line | None = Field(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gmmplus.errors import InputError
 from gmmplus.files import SCRATCH, locked, write_text
-from gmmplus.jobs import parcels, queue
+from gmmplus.jobs import events, parcels
 
 MARK = ".gmmplus"  # a file that says which kind
 
@@ -15,10 +15,10 @@ MARK = ".gmmplus"  # a file that says which kind
 def hold(folder: Path) -> Iterator[None]:
     """Keep other runs from `folder`, or refuse if one has it, here or on a cluster."""
     with locked(folder / f"{MARK}.lock", folder):
-        if (dag := queue.state_of(folder / queue.LOG)).queued:
+        if (dag := events.state_of(folder / parcels.LOG)).queued:
             raise InputError(
                 f"{folder}: its DAG is in the queue. Let that end, or `condor_rm {dag.job_id}`. "
-                f"If the queue has lost it, delete {folder / queue.LOG}."
+                f"If the queue has lost it, delete {folder / parcels.LOG}."
             )
         parcels.collect(folder)  # what a DAG had finished when it was removed
         yield
@@ -45,11 +45,12 @@ def claim(folder: Path, kind: str) -> Iterator[None]:
 
 
 def kind_of(folder: Path) -> str | None:
-    """By its mark or, as `gmmplus report` leaves none, by what is in it."""
+    """By its mark, or else by its results: a search has no mark, and a copy may have lost it."""
     if (folder / MARK).is_file():
         return (folder / MARK).read_text(encoding="utf-8", errors="replace")
-    if (folder / "result.json").is_file():
-        return "follow-up"
+    for name, kind in (("result.json", "follow-up"), ("campaign.json", "campaign")):
+        if (folder / name).is_file():
+            return kind
     if (folder / "report.html").is_file():
         return "search" if (folder / "figures").is_dir() else "report.html of other work"
     return None

@@ -17,6 +17,7 @@ from gmmplus.jobs import Job, name_of, named
 
 DAG = "dag"  # in the output folder
 JOBS = f"{DAG}/jobs"  # a folder a job
+LOG = f"{DAG}/main.dag.dagman.log"  # the events of DAGMan's own job
 ORDER, OUTPUTS = "job.json", "outputs.zip"
 
 

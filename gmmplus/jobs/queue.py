@@ -1,31 +1,16 @@
-"""Submit a folder's DAG, and tell from HTCondor's event logs how it stands."""
+"""Submit a folder's DAG, and say how it stands."""
 
 import shutil
 import subprocess
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from gmmplus.errors import InputError
 from gmmplus.jobs import dag
-from gmmplus.jobs.parcels import DAG, JOBS, last_words
+from gmmplus.jobs.events import State, state_of
+from gmmplus.jobs.parcels import DAG, JOBS, LOG, last_words
 
-Stage = Literal["done", "running", "idle", "held", "failed", "removed", "unsent"]
-
-LOG = f"{dag.MAIN}.dagman.log"  # of DAGMan's own job
 LISTED = 20  # jobs of one stage
-
-
-@dataclass(frozen=True)
-class State:
-    stage: Stage
-    why: str = ""
-    job_id: int = 0
-
-    @property
-    def queued(self) -> bool:
-        return self.stage in ("idle", "running", "held")
 
 
 def submit(root: Path) -> str:
@@ -57,32 +42,6 @@ def status(root: Path) -> tuple[State, str]:
         if len(own) > LISTED:
             lines.append(f"  {stage}: {len(own) - LISTED} more")
     return whole, "\n".join([f"Jobs: {lines[0] or 'none'}", *lines[1:], _outlook(root, whole)])
-
-
-def state_of(log: Path) -> State:
-    """That of the job whose log this is, by its last try."""
-    state = State("unsent")
-    if not log.exists():
-        return state
-    import htcondor2
-
-    kinds = htcondor2.JobEventType
-    stages: dict[object, Stage] = {
-        kinds.EXECUTE: "running",
-        kinds.JOB_HELD: "held",
-        kinds.JOB_ABORTED: "removed",
-    }
-    waits = (kinds.SUBMIT, kinds.JOB_EVICTED, kinds.JOB_RELEASED, kinds.SHADOW_EXCEPTION)
-    stages |= dict.fromkeys(waits, "idle")
-    with htcondor2.JobEventLog(str(log)) as events:
-        for event in events.events(stop_after=0):
-            if event.type in stages:
-                state = State(stages[event.type], event.get("HoldReason", ""), event.cluster)
-            elif event.type == kinds.JOB_TERMINATED:
-                code, signal = event.get("ReturnValue"), event.get("TerminatedBySignal")
-                why = f"Killed by signal {signal}." if signal else ""
-                state = State("done" if code == 0 else "failed", why, event.cluster)
-    return state
 
 
 def _job_state(parcel: Path) -> State:

@@ -1,0 +1,25 @@
+from functools import cache
+
+import pytest
+
+from tests.jobs.faults import Run
+from tests.jobs.runs import commands, results
+
+
+@pytest.fixture(scope="session")
+def words(model_file, tmp_path_factory):
+    """By command."""
+    return commands(tmp_path_factory.mktemp("configs"), model_file)
+
+
+@pytest.fixture(scope="session")
+def undisturbed(words, tmp_path_factory):
+    """A command's results when nothing goes wrong, and the number of steps that it takes."""
+
+    @cache
+    def run(command):
+        done = Run(words[command], folder := tmp_path_factory.mktemp(command)).wait()
+        assert done.code == 0, done.text
+        return results(folder / "out"), done.steps
+
+    return run
