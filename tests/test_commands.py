@@ -127,6 +127,7 @@ def test_a_branch_can_rank_without_a_model(cli):
         (["sensitivity", BACKGROUND], "no injections"),
         (["sensitivity", ADHOC, "--rank-by", "rho"], "It has rho[0]"),
         (["score", "nowhere"], "no such file"),
+        (["score", "~nobody-at-all/x"], "no such file"),
         (["score", BACKGROUND, "--output", "a.xlsx"], "unknown format"),
         (["score", BACKGROUND, "--output", CHUNKS[0]], "is an input"),
         (["score", BACKGROUND, "--output", ROOT / "LICENSE" / "a.csv"], "cannot be written"),

@@ -99,6 +99,15 @@ def test_a_merge_folder_gives_each_productions_flagged_uncut_file(tmp_path):
     assert names == ["wave_A.M2.V_hvetoLH.root", "wave_B.M1.root"]
 
 
+def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch):
+    def closed(folder):
+        raise PermissionError(13, "Permission denied", str(folder))
+
+    monkeypatch.setattr("pathlib.Path.iterdir", closed)
+    with pytest.raises(InputError, match=f"{tmp_path.name}: Permission denied"):
+        read([tmp_path])
+
+
 def test_an_empty_job_counts_as_livetime(tmp_path, cli, model_file):
     empty = altered(tmp_path, lambda b: b.update({key: v[:0] for key, v in b.items()}))
     both = read([empty, CHUNKS[1]])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
@@ -77,6 +77,7 @@ def test_a_utc_date_is_its_gps_time(seconds, separator, zone):
 
 @seeded
 @given(made_of("2015-09-14 ", "0001-01-01T", "9999-12-31 ", "09:50", ":60", "+09:00", "1e9", "nan"))
+@example("0001-01-01T09:50")
 def test_any_time_is_a_gps_time_or_refused(text):
     with suppress(ValidationError):
         assert 0 <= TypeAdapter(Time).validate_python(text) < 2**31
@@ -117,6 +118,7 @@ def test_a_segment_list_vetoes_what_it_lists(file, spans, style, end, encoding):
 
 @seeded
 @given(made_of("1238400000", "1238400010.5", " ", " ", ",", ";", "\n", "#", "GW1", "e9", "-", '"'))
+@example("1238400000 \x1b")
 def test_any_list_of_times_is_sound_or_refused(file, text):
     file.write_text(text, encoding="utf-8")
     with suppress(InputError):

@@ -20,7 +20,10 @@ _MERGED = re.compile(r"(?P<label>wave_.*?)\.M(?P<merge>\d+)(?P<steps>\..*)?\.roo
 def find(paths: Iterable[str | Path]) -> list[Path]:
     """The trigger files, without their companions."""
     paths = [Path(os.path.expanduser(path)) for path in paths]  # noqa: PTH111
-    found = [file for path in paths for file in _expand(path) if not _COMPANION.match(file.name)]
+    try:
+        found = [f for path in paths for f in _expand(path) if not _COMPANION.match(f.name)]
+    except OSError as error:  # such as a colleague's closed folder
+        raise InputError(f"{error.filename}: {error.strerror}. Check the path.") from error
     if not found:
         raise InputError(
             f"{', '.join(map(str, paths[:3]))}: no trigger file. Name a `wave_` file, a catalog or "
