@@ -1,6 +1,6 @@
 """Why Bayes factors cannot choose a model: predictive checks first, then matches (Basilic, V)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -61,11 +61,11 @@ def diagnose(verdict: Verdict, contenders: list[str], findings: Findings) -> Ver
         diagnosis = "model_inadequate"
         summary.append(f"The checks find {' and '.join(failed)} inadequate.")
     if len(left) > 1:
-        pairs = [_loosest(findings.degeneracy, left[0], rival) for rival in left[1:]]
-        alike = any(each.p_deg >= DEGENERATE_FROM for each in pairs)
+        pairs = {rival: _loosest(findings.degeneracy, left[0], rival) for rival in left[1:]}
+        alike = [rival for rival, pair in pairs.items() if pair.p_deg >= DEGENERATE_FROM]
         diagnosis = "degenerate" if alike else "noise_limited"
-        summary += map(_on_pair, pairs)
-        reasons.append(_on_matches(pairs))
+        summary += _on_rivals(left[0], alike, [rival for rival in pairs if rival not in alike])
+        reasons.append(_on_matches(list(pairs.values())))
     reasons = [" ".join([verdict.reasons[0], *summary]), *verdict.reasons[1:], *reasons]
     return replace(verdict, reasons=reasons, diagnosis=diagnosis, inadequate=failed)
 
@@ -107,11 +107,13 @@ def _on_predictive(names: list[str], predictive: Mapping[str, Predictive]) -> li
     return reasons
 
 
-def _on_pair(pair: Degeneracy) -> str:
-    both = " and ".join(pair.models)
-    if pair.p_deg >= DEGENERATE_FROM:
-        return f"The {both} families are degenerate here: they fit with nearly the same waveforms."
-    return f"Between {both}, noise is the limit: they fit with different waveforms."
+def _on_rivals(best: str, alike: list[str], unlike: list[str]) -> Iterator[str]:
+    if alike:
+        names = " and ".join([best, *alike])
+        yield f"The {names} families are degenerate here: they fit with nearly the same waveforms."
+    if unlike:
+        names = f"{best} and {' or '.join(unlike)}"
+        yield f"Between {names}, noise is the limit: they fit with different waveforms."
 
 
 def _on_matches(pairs: Sequence[Degeneracy]) -> str:

@@ -17,20 +17,23 @@ from gmmplus.report.page import write_page
 
 def write_report(folder: Path) -> None:
     """Write `report.html` beside `result.json`."""
-    result = read_result(folder)
-    if result is None or not (folder / "data.h5").is_file() or not (folder / "fits").is_dir():
-        raise InputError(f"{folder}: holds no whole follow-up of this format. Run it again.")
+    broken = InputError(f"{folder}: holds no whole follow-up of this format. Run it again.")
+    if (result := read_result(folder)) is None:
+        raise broken
     fitted = {
         name: entry
         for name, entry in (result["models"] | result["shapes"]).items()
         if "engine" in entry
     }
-    posteriors = {
-        name: load_posterior(folder, name) for name, entry in fitted.items() if entry["converged"]
-    }
+    try:
+        converged = [name for name, entry in fitted.items() if entry["converged"]]
+        posteriors = {name: load_posterior(folder, name) for name in converged}
+        series = h5py.File(folder / "data.h5")
+    except (OSError, ValueError) as error:
+        raise broken from error
     detectors, window = result["data"]["detectors"], result["settings"]["time_window"]
     # Importing gwpy restyles Matplotlib.
-    with matplotlib.style.context("default"), h5py.File(folder / "data.h5") as series:
+    with matplotlib.style.context("default"), series:
         write_page(
             "followup.html",
             folder / "report.html",
