@@ -48,9 +48,8 @@ def write_text(path: Path, text: str) -> None:
 @contextmanager
 def buffered(path: Path) -> Iterator[io.BytesIO]:
     """A file in memory, written out at the end: HDF5 crashes if it meets a full disk itself."""
-    with io.BytesIO() as memory:
-        yield memory
-        path.write_bytes(memory.getbuffer())
+    yield (memory := io.BytesIO())
+    path.write_bytes(memory.getbuffer())
 
 
 def read_json(path: Path) -> Any:

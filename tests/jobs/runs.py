@@ -25,10 +25,11 @@ def commands(folder, model, demo=DEMO):
         "maximum_frequency": 250,
         "error": 0.5,
     }
+    checks = {"checks": "always", "replicates": 20}
     configs = {
         "search": {"background": background, "signal": signal, **SMALL},
-        "followup": recipe | {"trigger_time": PLANTED[0], "checks": "always", "replicates": 20},
-        "handover": recipe | {"top": 3, "model_names": ["cusp", "kink"], "replicates": 20},
+        "followup": recipe | {"trigger_time": PLANTED[0], **checks},
+        "handover": recipe | {"top": 3, "model_names": ["cusp", "kink"], **checks},
         "campaign": recipe
         | {
             "data_source": "gaussian",

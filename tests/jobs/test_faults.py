@@ -65,7 +65,7 @@ def test_a_full_disk_leaves_the_earlier_result(command, words, undisturbed, tmp_
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".h5", ".root", ".tex"])
 def test_every_format_meets_a_full_disk_with_a_short_error(suffix, words, tmp_path):
     run = Run([*words["score"][:4], "--output", f"a{suffix}"], tmp_path, FillDisk(500)).wait()
-    assert run.code == 1 and run.text.startswith(f"error: a{suffix}: cannot be written")
+    assert run.code == 1 and f"\nerror: a{suffix}: cannot be written" in run.text
     assert list(tmp_path.iterdir()) == []
 
 

@@ -81,6 +81,7 @@ def test_a_run_matches_the_local_one(command, pool, folder, words):
     assert differing(results(folder / "out"), expected) == []
     if command == "handover":
         assert pd.read_csv(folder / "out/candidates.csv")["followup_report"].count() == 3
+        assert len(list(folder.glob("out/followup/*/checks/*"))) >= 9  # two models, and their pair
 
 
 def test_a_held_job_is_shown_and_a_removed_dag_carries_on(pool, folder, words):
@@ -95,6 +96,8 @@ def test_a_held_job_is_shown_and_a_removed_dag_carries_on(pool, folder, words):
     assert "was removed" in pool.wait(folder, until="was removed")
     submit(pool, folder, words["train"])
     assert re.search(r"Jobs: 1 done\n.*The DAG is done", pool.wait(folder), re.DOTALL)
+    assert "with 0 jobs" in pool.gmmplus(folder, "submit", "out")
+    assert "The DAG is done" in pool.wait(folder)
 
 
 def test_an_evicted_sampler_resumes_from_its_checkpoint(pool, folder, words):
