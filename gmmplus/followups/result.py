@@ -18,7 +18,7 @@ from followup.fits import Check, Fit, Score, Scores
 from followup.glitch import SHAPES, TWINS, WAVELET, glitch_score, glitch_shapes
 from followup.reconstruction import reconstruct
 from followup.settings import Settings
-from gmmplus.files import replacing
+from gmmplus.files import buffered, replacing
 from gmmplus.followups import store
 
 FORMAT = 1
@@ -34,7 +34,11 @@ def write_series(
     times += first.start_time - data.trigger_time
     reach = settings.time_window + SHOWN
     shown = slice(*np.searchsorted(times, [-reach, reach]))
-    with replacing(folder / "data.h5") as scratch, h5py.File(scratch, "w") as file:
+    with (
+        replacing(folder / "data.h5") as scratch,
+        buffered(scratch) as memory,
+        h5py.File(memory, "w") as file,
+    ):
         file["times"], file["reconstruction_times"] = times, times[shown]
         file["frequencies"] = first.frequency_array[first.frequency_mask]
         for each in data.interferometers:

@@ -78,8 +78,7 @@ def save_fit(folder: Path, fit: Fit, key: str, score: Score, found: Evidence | N
         path.unlink(missing_ok=True)
         table.to_parquet(scratch)
         if found and not fit.detector:
-            with replacing(folder / bilby_file(fit.label)) as result:
-                found.to_result(fit.label).save_to_file(str(result), outdir=str(folder))
+            _save_for_bilby(folder, fit.label, found)
 
 
 def load_score(folder: Path, fit: Fit, key: str) -> Score | None:
@@ -111,6 +110,14 @@ def load_table(path: Path, key: str) -> pd.DataFrame | None:
     except (OSError, ValueError):
         return None
     return table if table.attrs.get("key") == key else None
+
+
+def _save_for_bilby(folder: Path, label: str, found: Evidence) -> None:
+    with replacing(folder / bilby_file(label)) as scratch:
+        found.to_result(label).save_to_file(str(scratch), outdir=str(folder))
+        if (dump := scratch.with_suffix(".pkl")).exists():  # bilby's only sign that it failed
+            dump.unlink()
+            raise OSError("bilby could not save it")
 
 
 def _details(found: Evidence | None) -> dict[str, Any]:
