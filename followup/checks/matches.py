@@ -37,9 +37,9 @@ class Waveforms:
 
 def compress(whitened: Iterable[np.ndarray]) -> Waveforms:
     """Take waveforms on evenly spaced frequencies, a block at a time, and never hold them all."""
-    rows = map(_unit, whitened)
-    first = next(rows)
-    rows, size = itertools.chain([first], rows), max(16, min(250, BLOCK // len(first)))
+    units = map(_unit, whitened)
+    first = next(units)
+    rows, size = itertools.chain([first], units), max(16, min(250, BLOCK // len(first)))
     basis, envelope, parts = np.empty((0, len(first)), np.complex64), np.abs(first), []
     while len(block := np.array(list(itertools.islice(rows, size)))):
         envelope = np.maximum(envelope, np.abs(block).max(axis=0))
