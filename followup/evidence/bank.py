@@ -75,7 +75,8 @@ def make_bank(
 
     def template(shape: np.ndarray) -> np.ndarray:
         modes = model.modes(frequencies, mask, fixed | dict(zip(keys, shape, strict=True)))
-        return sum(transfers[mode] * modes[mode][mask] for mode in modes).view(float).ravel()
+        signal = np.sum([transfers[mode] * modes[mode][mask] for mode in modes], axis=0)
+        return signal.view(float).ravel()
 
     def generate(cube: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         shapes = np.reshape(
