@@ -110,6 +110,8 @@ def test_an_interrupted_campaign_resumes_to_the_same_table_in_any_batches(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(method, "evidence", interrupted)
         campaign(realisations=5, batch_size=2)
+    with pytest.raises(InputError, match="batches are missing"):
+        run.CampaignWork(tmp_path / "out").finish({})
     assert not (tmp_path / "out/realisations.csv").exists()
     campaign(realisations=5, batch_size=1)
     assert evidences[8:] == evidences[2:5]

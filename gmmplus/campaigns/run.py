@@ -82,6 +82,8 @@ class CampaignWork:
                 rows += [row | {"key": key} for row in lost]
         order = {key: place for place, key in enumerate(self.work["keys"])}
         table = pd.concat([store.load_rows(self.folder, order), pd.DataFrame(rows)])
+        if table["key"].nunique() < len(order):
+            raise InputError(f"{self.folder}: some batches are missing. Run the campaign again.")
         table = table.sort_values("key", key=lambda keys: keys.map(order), kind="stable")
         result.write(self.folder, self.plan, table.drop(columns="key").reset_index(drop=True))
         write_report(self.folder)

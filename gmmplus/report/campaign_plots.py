@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy import stats
 
 MARKERS = "osD^v<>*PXph"  # one a group
 COLOURS = [*colormaps["tab10"](range(10)), "black", "gold"]
+SHADES = ListedColormap(colormaps["plasma"](np.linspace(0, 0.8, 200))).with_extremes(bad="0.7")
 LINEAR_BELOW = 60  # an axis that reaches further is drawn in its inverse sinh
 
 
@@ -57,7 +58,7 @@ def bayes_factors(pairs: pd.DataFrame, models: tuple[str, str], colours: list[st
             style: dict[str, Any] = {"color": COLOURS[index]}
             if column:
                 style = {"c": rows[column], "norm": Normalize(*pairs[column].agg(["min", "max"]))}
-                style["cmap"] = colormaps["viridis"].with_extremes(bad="0.7")
+                style["cmap"] = SHADES
             points = axes.scatter(
                 rows["x"], rows["y"], 16, marker=MARKERS[index], lw=0, alpha=0.75,
                 plotnonfinite=True, **style,
