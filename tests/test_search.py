@@ -10,7 +10,7 @@ import pytest
 import gmmplus
 from gmmplus.errors import InputError
 from gmmplus.features import paper_features
-from gmmplus.search.inputs import analyses
+from gmmplus.search.periods import analyses
 from gmmplus.triggers import read
 from gmmplus.triggers.selection import recovered
 from tests.samples import ADHOC, ATTRIBUTES, BACKGROUND, CHUNKS, PLANTED, SMALL, WNB, altered
@@ -193,9 +193,10 @@ def test_periods_have_their_own_mixtures_and_one_ranking():
 
 def test_networks_stay_separate_only_if_they_overlap(model):
     two = model.periods[0]
-    three = replace(two, detectors=["L1", "H1", "V1"])
-    assert analyses([two, three]) == ["L1H1", "L1H1V1"]
-    assert analyses([two, replace(three, segments=two.segments + 1e6)]) == ["L1H1+L1H1V1"] * 2
+    three = replace(two, name="LHV", detectors=["L1", "H1", "V1"])
+    assert analyses([two, three]) == {"": "L1H1", "LHV": "L1H1V1"}
+    later = replace(three, segments=two.segments + 1e6)
+    assert analyses([two, later]) == {"": "L1H1+L1H1V1", "LHV": "L1H1+L1H1V1"}
 
 
 def test_two_networks_from_one_config(shared):
