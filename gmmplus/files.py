@@ -15,6 +15,10 @@ from gmmplus.errors import InputError
 SCRATCH = ".partial-"
 
 
+class WriteError(InputError):
+    """The output cannot be written, which is no fault of the job that found it out."""
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Make a full disk or a closed folder a short error about `path`."""
@@ -22,7 +26,7 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        raise InputError(
+        raise WriteError(
             f"{path}: cannot be written ({cause}). Make room, or choose another output."
         ) from error
 

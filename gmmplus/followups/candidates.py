@@ -12,7 +12,7 @@ from followup.analysis import check
 from followup.data.strain import NoStrainError
 from followup.errors import FollowupError
 from gmmplus.errors import InputError
-from gmmplus.files import read_json, replacing, write_text
+from gmmplus.files import WriteError, read_json, replacing, write_text
 from gmmplus.followups import run
 from gmmplus.handover import FOLDER, HandoverSettings, chosen, name_of, settings_for
 from gmmplus.jobs import Job, runnable
@@ -35,7 +35,7 @@ def set_up(table: pd.DataFrame, settings: HandoverSettings, outputs: Sequence[Pa
             own = settings_for(table.iloc[row], settings)
             run.set_up(own, place := folder / FOLDER / name_of(own))
             places.append([row, place.name, str(place / "report.html")])
-        except InputError:  # the disk is at fault, and not this candidate
+        except WriteError:
             raise
         except Exception as error:
             refused.append([row, _failure(error)])

@@ -10,6 +10,7 @@ from pathlib import Path
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from gmmplus.files import WriteError
 from gmmplus.jobs import Job, Work, next_round
 from gmmplus.progress import track
 
@@ -21,6 +22,9 @@ def run_rounds(work: Work) -> dict[Job, Exception]:
     while jobs:
         tried.update(jobs)
         jobs, errors = next_round(work, tried, errors | run_jobs(jobs))
+        for error in errors.values():
+            if isinstance(error, WriteError):  # or a table would end with rows that "failed"
+                raise error
     return errors
 
 

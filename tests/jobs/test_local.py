@@ -2,12 +2,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import pytest
 
+from gmmplus.files import WriteError, write_text
 from gmmplus.jobs import Job
-from gmmplus.jobs.local import run_jobs
+from gmmplus.jobs.local import run_jobs, run_rounds
 
 
 @pytest.mark.skipif(joblib.cpu_count() < 2, reason="one core runs jobs in this very process")
@@ -38,3 +40,10 @@ run_jobs([Job(pathlib.Path(), "slow", work)])
         run.kill()
         run.stdout.read()  # which ends when the last worker does
     assert not (tmp_path / "late").exists()
+
+
+def test_a_job_that_cannot_write_ends_the_run_and_is_no_failed_row(tmp_path):
+    (tmp_path / "file").touch()
+    job = Job(tmp_path / "file" / "below", "write", write_text, {"text": ""})
+    with pytest.raises(WriteError):
+        run_rounds(SimpleNamespace(missing=lambda: [job]))
