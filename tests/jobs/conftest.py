@@ -14,12 +14,12 @@ def words(model_file, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def undisturbed(words, tmp_path_factory):
-    """A command's results when nothing goes wrong, and the number of steps that it takes."""
+    """A command's output when nothing goes wrong, its results, and the number of steps taken."""
 
     @cache
     def run(command):
         done = Run(words[command], folder := tmp_path_factory.mktemp(command)).wait()
         assert done.code == 0, done.text
-        return results(folder / "out"), done.steps
+        return folder / "out", results(folder / "out"), done.steps
 
     return run

@@ -61,7 +61,7 @@ def test_jobs_that_see_only_their_inputs_give_the_local_result(
     assert cli(*words[command], *CONDOR)[0] == 0
     assert results(tmp_path / "out") == {}
     run_dag(tmp_path / "out")
-    expected, _ = undisturbed(command)
+    _, expected, _ = undisturbed(command)
     assert differing(expected, results(tmp_path / "out")) == []
 
 

@@ -1,6 +1,7 @@
 """Kill each long command, fill its disk, and run it twice at once. `make test-faults` does more."""
 
 import random
+import shutil
 
 import pytest
 
@@ -44,7 +45,7 @@ def trial(words, expected, folder, faults):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_kills_and_full_disks_cost_no_result(command, words, undisturbed, tmp_path, pytestconfig):
-    expected, steps = undisturbed(command)
+    _, expected, steps = undisturbed(command)
     for number in range(pytestconfig.getoption("faults")):
         rng = random.Random(f"{command} {number} {pytestconfig.getoption('fault_seed')}")
         faults = [Kill(), Kill(rng.expovariate(5)), FillDisk(int(10 ** rng.uniform(1, 6)))]
@@ -56,8 +57,8 @@ def test_kills_and_full_disks_cost_no_result(command, words, undisturbed, tmp_pa
 
 @pytest.mark.parametrize("command", ["train", "score", "sensitivity"])
 def test_a_full_disk_leaves_the_earlier_result(command, words, undisturbed, tmp_path):
-    expected, _ = undisturbed(command)
-    Run(words[command], tmp_path).wait()
+    earlier, expected, _ = undisturbed(command)
+    shutil.copytree(earlier, tmp_path / "out")
     assert Run(words[command], tmp_path, FillDisk(2000)).wait().code == 1
     assert results(tmp_path / "out") == expected
 
