@@ -10,6 +10,8 @@ COMMENT = re.compile(r"#(?!DIV/0|N/A|[A-Z]+[!?]).*")  # but not a spreadsheet's 
 
 def read_text(path: Path, megabytes: int, refusal: type[ValueError] = FollowupError) -> str:
     """The text of a file of at most that size. A fault is raised as `refusal`."""
+    from bs4 import UnicodeDammit  # late: importing it takes a tenth of a second
+
     try:
         with path.open("rb") as file:
             data = file.read(megabytes * 10**6 + 1)
@@ -20,7 +22,7 @@ def read_text(path: Path, megabytes: int, refusal: type[ValueError] = FollowupEr
             f"{path}: is over the limit of {megabytes} MB for such a file. "
             "Check the path, or make the file smaller."
         )
-    text = data.decode() if data.isascii() else _decoded(data)
+    text = UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or ""
     if "\0" in text[:64]:
         raise refusal(f"{path}: not a text file. Check the path, or save it as UTF-8.")
     return text
@@ -32,9 +34,3 @@ def read_lines(
     """Each line that is neither blank nor a comment, with its number."""
     lines = enumerate(map(str.strip, read_text(path, megabytes, refusal).splitlines()), 1)
     return [(n, line) for n, line in lines if line and line[0] != "%" and not COMMENT.match(line)]
-
-
-def _decoded(data: bytes) -> str:
-    from bs4 import UnicodeDammit  # late: importing it takes a tenth of a second
-
-    return UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or ""

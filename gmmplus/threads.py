@@ -1,4 +1,4 @@
-"""Spread work that NumPy, zlib or Arrow does outside the interpreter over the cores."""
+"""Spread work over the cores: by threads where NumPy, zlib or Arrow does it, else by processes."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +7,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+MANY = 150
 
 
 def cores() -> int:
@@ -25,3 +27,17 @@ def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     else:
         with ThreadPoolExecutor(cores()) as pool:
             yield from pool.map(function, items)
+
+
+def map_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The same for hundreds of short calls that hold the interpreter. Fewer repay no start-up."""
+    if len(items) < MANY or cores() < 2:
+        yield from map(function, items)
+        return
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(cores(), timeout=10)  # so that a killed run leaves no idle workers
+    try:
+        yield from pool.map(function, items, chunksize=20)
+    finally:
+        pool.shutdown(kill_workers=True)

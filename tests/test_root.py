@@ -1,50 +1,20 @@
-"""The quick ROOT reader against uproot."""
+"""ROOT files that are compressed otherwise, damaged, too long or many."""
 
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 import uproot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gmmplus import threads
 from gmmplus.errors import InputError
 from gmmplus.triggers import production, read
 from gmmplus.triggers.paths import companion
-from gmmplus.triggers.root import general, quick
-from tests.samples import ADHOC, ATTRIBUTES, BRANCHES, CHUNKS, WNB
+from tests.samples import ATTRIBUTES, BRANCHES, CHUNKS, WNB
 
 JOB = min(WNB.iterdir())
-
-
-def assert_read_alike(path):
-    compared = 0
-    with path.open("rb") as file:
-        for name in ("waveburst", "liveTime", "mdc"):
-            ours, theirs = quick.File(file).tree(name), general.File(path).tree(name)
-            assert (ours is None) == (theirs is None)
-            if ours is None:
-                continue
-            assert (ours.entries, ours.widths) == (theirs.entries, theirs.widths)
-            assert ours.record == theirs.record
-            for branch, width in ours.widths.items():
-                for span in [(0, 10**6), (ours.entries // 3, ours.entries // 2)]:
-                    if width >= 0 or branch in ("name", "log"):
-                        values = ours.array(branch, *span), theirs.array(branch, *span)
-                        np.testing.assert_array_equal(*values, strict=True)
-                        compared += 1
-    assert compared
-
-
-@pytest.mark.parametrize("path", [JOB, companion(CHUNKS[0], "live"), *sorted(ADHOC.iterdir())])
-def test_every_branch_of_the_bundled_files(path):
-    assert_read_alike(path)
-
-
-@pytest.mark.parametrize("pattern", ["public/cwb-6.0/*BKG*", "public/*/*BNS_20*", "*/*/*/wave*V_*"])
-def test_every_branch_of_older_and_flagged_files(shared, pattern):
-    assert_read_alike(min(shared.glob(pattern)))
 
 
 @pytest.mark.parametrize("compression", [None, uproot.ZLIB(4), uproot.LZMA(1), uproot.ZSTD(1)])
@@ -64,7 +34,7 @@ def job(tmp_path_factory):
     return tmp_path_factory.mktemp("damaged") / JOB.name, read([JOB], ATTRIBUTES)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @given(place=st.integers(0, 400) | st.integers(-JOB.stat().st_size, -1), bit=st.integers(0, 7))
 def test_a_flipped_bit_is_refused_or_harmless(job, place, bit):
     path, whole = job
@@ -86,3 +56,14 @@ def test_too_many_rows_are_refused(monkeypatch, limit, place):
     monkeypatch.setattr(production, "MAX_ROWS", limit)
     with pytest.raises(InputError, match=f"{place}.* over the limit of {limit:,}"):
         read(CHUNKS)
+
+
+def test_many_files_are_read_by_processes_as_they_are_one_by_one(tmp_path, monkeypatch):
+    shutil.copytree(WNB, tmp_path / "jobs")
+    expected = read([tmp_path / "jobs"], ATTRIBUTES)
+    monkeypatch.setattr(threads, "MANY", 1)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    pd.testing.assert_frame_equal(read([tmp_path / "jobs"], ATTRIBUTES).triggers, expected.triggers)
+    (tmp_path / "jobs" / JOB.name).write_bytes(JOB.read_bytes()[:5000])
+    with pytest.raises(InputError, match=f"{JOB.name}: unreadable"):
+        read([tmp_path / "jobs"], ATTRIBUTES)

@@ -1,9 +1,11 @@
 """cWB files, pycWB catalogs and plain tables, as one kind of table."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from gmmplus.progress import track
+from gmmplus.threads import map_processes
 from gmmplus.triggers import cwb, plain, pycwb
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.production import Production, require_rows
@@ -39,10 +41,11 @@ def read_networks(
 def _read_each(
     paths: Iterable[str | Path], attributes: Sequence[str], detectors: Sequence[str] | None
 ) -> list[Production]:
-    productions, rows = [], 0
-    for path in track(find(paths), "Reading"):
-        productions.append(_read_file(path, attributes, detectors))
-        rows += len(productions[-1].triggers["run"])
+    files, productions, rows = find(paths), [], 0
+    each = map_processes(partial(_read_file, wanted=attributes, detectors=detectors), files)
+    for path, production in zip(track(files, "Reading"), each, strict=True):
+        productions.append(production)
+        rows += len(production.triggers["run"])
         require_rows(f"{path} and the files before it", rows)
     return productions
 
