@@ -11,7 +11,7 @@ from benchmarks.followup.simulate import DETECTORS, TRIGGER, Cases, inject, nois
 from followup.evidence import evidence
 from followup.waveforms import get_model
 
-INJECTIONS = 100
+INJECTIONS = {"cusp": 100, "sine_gaussian": 100, "bbh": 200}
 # The default priors, but for amplitudes that are mostly audible, and templates that fit in 2 s.
 PRIORS = {
     "cusp": {"amplitude": "LogUniform(2e-21, 2e-20)"},
@@ -41,7 +41,7 @@ def cases() -> Cases:
     return {
         f"{name} {seed}": partial(quantiles, name, seed)
         for name in PRIORS
-        for seed in range(INJECTIONS)
+        for seed in range(INJECTIONS[name])
     }
 
 

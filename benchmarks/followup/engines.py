@@ -12,7 +12,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.followup import brute_force, calibration, estimates, nested, predictive, scatter
+from benchmarks.followup import (
+    brute_force,
+    calibration,
+    estimates,
+    nested,
+    precessing,
+    predictive,
+    scatter,
+)
 
 CHECKS = {
     "brute_force": brute_force,
@@ -20,6 +28,7 @@ CHECKS = {
     "calibration": calibration,
     "nested": nested,
     "estimates": estimates,
+    "precessing": precessing,
     "predictive": predictive,
 }
 

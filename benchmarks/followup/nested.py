@@ -10,7 +10,7 @@ from followup.evidence import evidence
 from followup.waveforms import get_model
 
 # The cheapest walk that bilby offers, so the gain is understated beside its default.
-DYNESTY = {"nlive": 300, "sample": "rwalk", "nact": 2}
+DYNESTY = {"nlive": 600, "sample": "rwalk", "nact": 2}
 BINARY = {"chirp_mass": 30, "mass_ratio": 0.8, "chi_1": 0.2, "chi_2": -0.1, "theta_jn": 0.7}
 # Over the whole sky dynesty needs hours, so both engines get a patch of it.
 PATCH = {"ra": "Uniform(1.1, 1.5)", "dec": "Cosine(-1.1, -0.7)"}
