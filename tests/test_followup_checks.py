@@ -83,15 +83,6 @@ def test_checks_left_by_an_earlier_run_are_not_reported(finished, tmp_path):
     assert result["models"]["cusp"]["ppc_p_value"] is result["verdict"]["diagnosis"] is None
 
 
-@pytest.mark.parametrize(("name", "pictures"), [("without-checks", 8), ("with-checks", 11)])
-def test_a_released_folder_is_still_drawn_whole(cli, tmp_path, name, pictures):
-    folder = shutil.copytree(STORED / f"followup-{name}", tmp_path / "old")
-    assert cli("report", folder)[0] == 0
-    page, result = (folder / "report.html").read_text(), (folder / "result.json").read_text()
-    assert page.count('src="data:image/png') == pictures
-    assert all(reason in page for reason in json.loads(result)["verdict"]["reasons"])
-
-
 @pytest.mark.parametrize("name", ["data.h5", "fits/kink.parquet"])
 def test_a_damaged_folder_is_refused_in_a_line(cli, tmp_path, name):
     folder = shutil.copytree(STORED / "followup-without-checks", tmp_path / "old")

@@ -16,7 +16,6 @@ from gmmplus.triggers.selection import recovered
 from tests.samples import ADHOC, ATTRIBUTES, BACKGROUND, CHUNKS, PLANTED, SMALL, WNB, altered
 
 CONFIGS = Path(__file__).parents[1] / "configs"
-STORED = Path(__file__).parent / "stored"  # written by releases, and never regenerated
 SECONDS = 358_800  # of slides in a chunk
 
 
@@ -246,9 +245,3 @@ def test_a_glitch_a_hundred_times_louder_does_not_top_the_list(model):
     growth |= {"penalty": 1e4**0.6, "rho[0]": 1e4**0.2}
     loud = glitches.assign(**{name: glitches[name] * factor for name, factor in growth.items()})
     assert (period.statistic(loud) > gmmplus.score(BACKGROUND, model)["T"].max()).mean() < 0.02
-
-
-def test_a_model_of_format_1_still_opens_and_scores_the_same():
-    table = gmmplus.score(BACKGROUND, gmmplus.Model.load(STORED / "model-format-1.npz"))[:3]
-    np.testing.assert_allclose(table["T"], [12.11, 10.5605, 3.9746], atol=1e-3)
-    np.testing.assert_allclose(table["far"] * 3 * SECONDS, [3, 3, 13])

@@ -1,0 +1,44 @@
+"""What released versions wrote, which every later one must open. Never write these anew."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gmmplus
+from gmmplus.campaigns.result import read_table
+from tests.samples import BACKGROUND
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize(
+    ("name", "statistics", "seconds", "louder"),
+    [
+        ("format-1", [12.11, 10.5605, 3.9746], 1_076_400, [3, 3, 13]),
+        ("paper-recipe", [22.2392, 3.2027, 2.6517], 214_200, [1, 16, 21]),
+    ],
+)
+def test_a_released_model_scores_the_same(name, statistics, seconds, louder):
+    table = gmmplus.score(BACKGROUND, gmmplus.Model.load(STORED / f"model-{name}.npz"))[:3]
+    np.testing.assert_allclose(table["T"], statistics, atol=1e-3)
+    np.testing.assert_allclose(table["far"] * seconds, louder)
+
+
+@pytest.mark.parametrize(("name", "pictures"), [("without-checks", 8), ("with-checks", 11)])
+def test_a_released_folder_is_still_drawn_whole(cli, tmp_path, name, pictures):
+    folder = shutil.copytree(STORED / f"followup-{name}", tmp_path / "old")
+    assert cli("report", folder)[0] == 0
+    page, result = (folder / "report.html").read_text(), (folder / "result.json").read_text()
+    assert page.count('src="data:image/png') == pictures
+    assert all(reason in page for reason in json.loads(result)["verdict"]["reasons"])
+
+
+def test_a_released_campaign_is_still_read_and_drawn(cli, tmp_path):
+    folder = shutil.copytree(STORED / "campaign", tmp_path / "old")
+    assert list(read_table(folder)["status"]) == ["ok"] * 8
+    assert cli("report", folder)[0] == 0
+    page = (folder / "report.html").read_text()
+    assert page.count('src="data:image/png') == 4 and "0.99 ± 0.01" in page
