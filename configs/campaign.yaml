@@ -1,4 +1,4 @@
-# A small campaign, of about a minute on two cores: can a cusp be told from a kink?
+# A small campaign, of half a minute on two cores: can a cusp be told from a kink?
 #   gmmplus campaign configs/campaign.yaml
 detectors: [H1, L1]
 data_source: gaussian

@@ -3,8 +3,11 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from bilby.core.prior import PriorDict
 
+from benchmarks.followup.brute_force import integrate
 from benchmarks.followup.simulate import TRIGGER, Cases, inject, noise
 from followup.evidence import evidence
 from followup.waveforms import get_model
@@ -66,9 +69,28 @@ def run(name: str, engine: str) -> dict[str, Any]:
     }
 
 
+def referee(name: str) -> dict[str, Any]:
+    """Brute force, over a box round the posterior, times the prior's share of that box."""
+    injection, snr, priors = CASES[name]
+    model, network = get_model(name), noise(["H1", "L1"], seed=1)
+    inject(network, model, injection, snr)
+    found = evidence(network, model, trigger_time=TRIGGER, priors=priors)
+    box, share = PriorDict(dict(found.priors)), 1.0
+    for key in {"geocent_time", "f_high", "chirp_mass", "amplitude"} & set(box):
+        whole, values = box[key], found.posterior[key]
+        margin = 0.15 * (values.max() - values.min())
+        low, high = np.clip(
+            [values.min() - margin, values.max() + margin], whole.minimum, whole.maximum
+        )
+        box[key], share = type(whole)(low, high), share * (whole.cdf(high) - whole.cdf(low))
+    value, error = integrate(network, model, box, snr, error=0.03, seed=0)
+    return {"model": name, "engine": "brute force", "ln_b": value + np.log(share), "error": error}
+
+
 def cases() -> Cases:
     engines = ("dynesty", "marginalised")
-    return {f"{name} {engine}": partial(run, name, engine) for name in CASES for engine in engines}
+    found: Cases = {f"{n} {e}": partial(run, n, e) for n in CASES for e in engines}
+    return found | {f"{name} brute force": partial(referee, name) for name in ("cusp", "bbh")}
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
