@@ -1,12 +1,15 @@
+import subprocess
+import sys
 from pathlib import Path
-
-from importlinter.cli import lint_imports
 
 ROOT = Path(__file__).parents[1]
 
 
 def test_imports_point_one_way():
-    assert lint_imports(str(ROOT / "pyproject.toml"), no_cache=True) == 0
+    # In its own process, since it switches off every logger that exists.
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
 
 def test_the_bundled_data_stay_small():
