@@ -105,7 +105,8 @@ def test_an_evicted_sampler_resumes_from_its_checkpoint(pool, folder, words):
     config |= {"checks": "never", "error": 0.1, "time_window": 0.05}
     config["priors"] = {"cusp": {"f_high": 200, "psi": 0.5}}
     (pool.top / "fast.yaml").write_text(yaml.safe_dump(config))
-    config |= {"engine": "dynesty", "sampler_settings": {"nlive": 60, "nact": 2, "sample": "rwalk"}}
+    sampler = {"nlive": 300, "nact": 2, "sample": "rwalk"}  # so that it outlasts the wait below
+    config |= {"engine": "dynesty", "sampler_settings": sampler}
     (pool.top / "dynesty.yaml").write_text(yaml.safe_dump(config))
     submit(pool, folder, ["followup", pool.top / "dynesty.yaml", "--output", "out"])
     job = re.search(r"running: cusp \(job (\d+)", pool.wait(folder, until="running: cusp "))[1]
@@ -114,7 +115,7 @@ def test_an_evicted_sampler_resumes_from_its_checkpoint(pool, folder, words):
         not in pool.run("condor_tail", "-stderr", "-no-stdout", "-maxbytes", 99999, job).stdout
     ):
         time.sleep(1)
-    time.sleep(10)
+    time.sleep(6)
     assert pool.run("condor_vacate_job", job).returncode == 0
     assert "The DAG is done" in pool.wait(folder)
 
