@@ -103,7 +103,9 @@ def test_a_held_job_is_shown_and_a_removed_dag_carries_on(pool, folder, words):
 def test_an_evicted_sampler_resumes_from_its_checkpoint(pool, folder, words):
     config = yaml.safe_load(Path(words["followup"][1]).read_text())
     config |= {"checks": "never", "error": 0.1, "time_window": 0.05}
-    config["priors"] = {"cusp": {"f_high": 200, "psi": 0.5}}
+    # Far louder cusps fit too, in a needle of sky where the detectors are deaf. dynesty misses it.
+    amplitude = "LogUniform(1e-21, 1e-20)"
+    config["priors"] = {"cusp": {"f_high": 200, "psi": 0.5, "amplitude": amplitude}}
     (pool.top / "fast.yaml").write_text(yaml.safe_dump(config))
     sampler = {"nlive": 300, "nact": 2, "sample": "rwalk"}  # so that it outlasts the wait below
     config |= {"engine": "dynesty", "sampler_settings": sampler}
