@@ -16,7 +16,7 @@ from bilby.gw.likelihood import GravitationalWaveTransient
 from followup.checkpoints import checkpointing
 from followup.errors import FollowupError
 from followup.evidence.result import Estimate, with_snrs
-from followup.waveforms import Model
+from followup.waveforms.model import Model, band_mask
 
 MAX_SAMPLES = 2000  # each needs its arrival time drawn afterwards, by a long FFT
 DEFAULTS = {"dynesty": {"nlive": 600, "check_point_plot": False, "print_progress": False}}
@@ -31,7 +31,7 @@ class _Generator(bilby.gw.WaveformGenerator):
             first.duration, first.sampling_frequency, first.start_time, lambda frequencies: None
         )
         self.model = model
-        self.band = np.any([each.frequency_mask for each in interferometers], axis=0)
+        self.band = band_mask(interferometers)
         self.frequency_domain_source_model = None  # a lambda cannot go to a sampler's pool
 
     def frequency_domain_strain(self, parameters: Mapping[str, float]) -> dict[str, np.ndarray]:

@@ -21,7 +21,7 @@ from followup.waveforms.model import Priors
 from gmmplus.campaigns.staging import StagedPlan
 from gmmplus.errors import InputError
 from gmmplus.files import replacing
-from gmmplus.followups.store import versions
+from gmmplus.followups.store import specimen, versions
 
 BATCHES = "batches"
 
@@ -119,10 +119,8 @@ def _spectra_key(plan: Plan) -> str:
 
 
 def _model_key(plan: Plan, model: Model, priors: Priors | None) -> str:
-    """One waveform shows up a change in a user's model, and its files are read whole."""
-    prior = model.prior(priors, plan.band)
-    point = {name: float(prior[name].rescale(0.4)) for name in prior}
-    waveform = model.polarisations(plan.frequencies, point)
+    """A model's files are read whole."""
+    waveform = specimen(model, priors, plan.band, plan.frequencies)
     options = {
         key: np.fromfile(value, np.uint8) if key.endswith("file") else value
         for key, value in model.options.items()

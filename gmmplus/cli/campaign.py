@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 def campaign(
     config: Annotated[Path, typer.Argument(help="A YAML file of campaign settings.")],
-    output: Annotated[
-        Path | None, typer.Option(help="The folder for the results.", show_default="CONFIG-results")
-    ] = None,
+    output: options.Results = None,
     scheduler: options.Scheduler = "local",
     cluster: options.Cluster = None,
     only: Annotated[

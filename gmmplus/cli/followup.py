@@ -10,9 +10,7 @@ from gmmplus.cli import options
 
 def followup(
     config: Annotated[Path, typer.Argument(help="A YAML file of follow-up settings.")],
-    output: Annotated[
-        Path | None, typer.Option(help="The folder for the results.", show_default="CONFIG-results")
-    ] = None,
+    output: options.Results = None,
     scheduler: options.Scheduler = "local",
     cluster: options.Cluster = None,
 ) -> None:

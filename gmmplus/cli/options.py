@@ -24,3 +24,6 @@ Scheduler = Annotated[
 Cluster = Annotated[
     Path | None, Option(help="What each job asks of the pool.", show_default="cluster.yaml")
 ]
+Results = Annotated[
+    Path | None, Option(help="The folder for the results.", show_default="CONFIG-results")
+]

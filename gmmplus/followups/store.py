@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 import pandas as pd
 
 from followup import analysis
@@ -17,6 +18,7 @@ from followup.evidence import Evidence
 from followup.fits import Check, Fit, Score
 from followup.glitch import NOISE_BURST
 from followup.settings import Settings
+from followup.waveforms.model import Band, Model, Priors
 from gmmplus.files import replacing
 
 PACKAGES = ("gmmplus", "bilby", "dynesty", "gwpy", "lalsuite", "numpy", "scipy")
@@ -25,6 +27,15 @@ PACKAGES = ("gmmplus", "bilby", "dynesty", "gwpy", "lalsuite", "numpy", "scipy")
 @cache
 def versions() -> dict[str, str]:
     return {name: version(name) for name in PACKAGES}
+
+
+def specimen(
+    model: Model, priors: Priors | None, band: Band, frequencies: np.ndarray
+) -> np.ndarray:
+    """One waveform, which shows up a change in a user's model or in a file that a model reads."""
+    prior = model.prior(priors, band)
+    point = {name: float(prior[name].rescale(0.4)) for name in prior}
+    return model.polarisations(frequencies, point)
 
 
 def fit_key(settings: Settings, data: Data, fit: Fit) -> str:
@@ -36,11 +47,9 @@ def fit_key(settings: Settings, data: Data, fit: Fit) -> str:
     inputs = [fit.label, settings.detectors, data.trigger_time, data.interferometers[0].start_time]
     inputs += [analysis.fit_arguments(settings, fit), versions()]
     if fit.model != NOISE_BURST:
-        # One waveform shows up a change in a user's model, or in a file that a model reads.
         model, first = analysis.model_for(settings, fit.model), data.interferometers[0]
-        prior = model.prior(settings.priors.get(fit.model), data.band)
-        point = {name: float(prior[name].rescale(0.4)) for name in prior}
-        arrays.append(model.polarisations(first.frequency_array[first.frequency_mask], point))
+        frequencies = first.frequency_array[first.frequency_mask]
+        arrays.append(specimen(model, settings.priors.get(fit.model), data.band, frequencies))
         options = {key: value for key, value in model.options.items() if not key.endswith("file")}
         inputs += [dict(model.priors), options]
     return joblib.hash((json.dumps(inputs, sort_keys=True, default=str), arrays))
