@@ -9,6 +9,7 @@ from gmmplus.config import read_yaml, validate
 from gmmplus.errors import InputError
 
 DEFAULT_CONFIG = Path("cluster.yaml")
+DOUBLINGS = 3  # of a job's memory. More would soon ask for what no machine has, and wait for ever.
 
 Name = Annotated[str, StringConstraints(pattern=r"^[\w.@-]+$")]
 Size = Annotated[str, StringConstraints(pattern=r"^[1-9]\d* ?[MGT]B$")]
@@ -28,7 +29,11 @@ class Cluster(BaseModel):
     accounting_group_user: Name | None = Field(
         None, description="Who is charged, if that is not who submits."
     )
-    request_memory: Size = Field("2GB", description="For each job, in MB, GB or TB.")
+    request_memory: Size = Field(
+        "2GB",
+        description="For each job, in MB, GB or TB. A job that outgrows it is retried with twice "
+        f"as much, up to {2**DOUBLINGS} times this.",
+    )
     request_disk: Size = Field("1GB", description="For each job, in MB, GB or TB.")
     retries: int = Field(2, ge=0, le=20, description="Further tries for a job that fails.")
     container: Image | None = Field(
@@ -43,6 +48,16 @@ class Cluster(BaseModel):
     submit: dict[Key, Line] = Field(
         {}, description="Further submit commands, passed on as written, such as `requirements`."
     )
+
+    @property
+    def megabytes(self) -> int:
+        """`request_memory` in the unit that HTCondor's expressions take."""
+        return int(self.request_memory[:-2]) * 1024 ** "MGT".index(self.request_memory[-2])
+
+    @property
+    def memory_grows(self) -> bool:
+        """Not if `submit` has its own rule, such as `request_memory` or `retry_request_memory`."""
+        return not any("requestmemory" in key.lower().replace("_", "") for key in self.submit)
 
 
 def load_cluster(scheduler: str, config: Path | None) -> Cluster | None:

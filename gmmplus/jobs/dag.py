@@ -18,7 +18,7 @@ from followup.checkpoints import EXIT_CODE, VARIABLE
 from gmmplus.errors import InputError
 from gmmplus.files import read_json, replacing, write_text
 from gmmplus.jobs import Job, Work, name_of, named, next_round, parcels
-from gmmplus.jobs.cluster import Cluster
+from gmmplus.jobs.cluster import DOUBLINGS, Cluster
 from gmmplus.jobs.parcels import DAG, JOBS
 
 MAIN, WORK, LAL = f"{DAG}/main.dag", f"{DAG}/work.json", f"{DAG}/lal-data"
@@ -52,6 +52,7 @@ def write_dag(work: Work, cluster: Cluster, lal_files: Sequence[Path]) -> int:
         "checkpoints": VARIABLE,
         "checkpoint_exit_code": EXIT_CODE,
         "more": MORE,
+        "doublings": DOUBLINGS,
     }
     for name in ("job.sub", "job.sh", "finish.sub", "step.sh"):
         _render(root / DAG / name, **values)

@@ -47,7 +47,20 @@ class Pool:
         assert code in (None, done.returncode), done.stdout + done.stderr
         return done.stdout + done.stderr
 
-    def wait(self, folder, until=None):
+    @contextmanager
+    def configured(self, lines):
+        """With these lines at the end of its configuration."""
+        path = Path(self.run("printenv", "CONDOR_CONFIG").stdout.strip())
+        before = path.read_text()
+        try:
+            path.write_text(before + "\n".join([*lines, ""]))
+            assert self.run("condor_reconfig").returncode == 0
+            yield
+        finally:
+            path.write_text(before)
+            self.run("condor_reconfig")
+
+    def wait(self, folder, until=None, holds=False):
         """The status of the DAG in `out` once it has ended, or once it says `until`."""
         for _ in range(PATIENCE // 3):
             status = self.gmmplus(folder, "status", "out", code=None)
@@ -55,7 +68,7 @@ class Pool:
                 f"DAG is {x}" in status for x in ("idle", "running")
             ):
                 return status
-            assert "held:" not in status, status
+            assert holds or "held:" not in status, status
             time.sleep(3)
         raise TimeoutError(status)
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,16 @@ from tests.samples import CHUNKS, SMALL, WNB
 
 CONDOR = ["--scheduler", "condor"]
 HOSTILE = "a b, \"c\" 'd' $(touch pwned) `touch pwned` <script>"
+
+
+@dataclass
+class Idle:
+    """Work that lacks nothing."""
+
+    folder: Path
+
+    def missing(self):
+        return []
 
 
 def nodes(root):
@@ -139,14 +150,49 @@ def test_submit_files_keep_igwns_rules_and_users_text_stays_text(cli, words, tmp
     assert cli(*words["train"], *CONDOR)[0] == 0
     for name in ("finish.sub", "job.sub"):
         submit = htcondor2.Submit(Path("out/dag", name).read_text())
-        assert (submit["accounting_group"], submit["request_memory"]) == (
-            "ligo.dev.o4.burst",
-            "3GB",
-        )
+        assert submit["accounting_group"] == "ligo.dev.o4.burst"
+        assert submit["request_memory"].startswith("3072 * " if name == "job.sub" else "3GB")
         assert {"request_disk", "request_cpus"} <= set(submit) and "getenv" not in submit
     assert (submit["should_transfer_files"], submit["container_image"]) == ("YES", "/images/a.sif")
     assert subprocess.check_output(["out/dag/job.sh", "parcel"], text=True) == HOSTILE
     assert not Path("pwned").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs HTCondor's bindings")
+@pytest.mark.parametrize(
+    ("code", "subcode", "holds", "released", "megabytes"),
+    [
+        (None, None, None, False, 2048),
+        (34, 0, {"JobOutOfResources": 1}, True, 4096),  # a cgroup, in HTCondor 23
+        (34, 102, {"JobOutOfResources": 2, "UserRequest": 5}, True, 8192),  # and in 25
+        (21, 102, {"JobOutOfResources": 1, "StartdHeldJob": 2}, True, 16384),
+        (34, 102, {"JobOutOfResources": 4}, False, 16384),
+        (34, 104, {"JobOutOfResources": 1}, False, 4096),  # disk
+        (21, 104, {"StartdHeldJob": 1}, False, 4096),
+        (1, 0, {"UserRequest": 1}, False, 2048),
+        (13, 102, {"TransferInputError": 1}, False, 2048),
+    ],
+)
+def test_only_a_hold_for_memory_is_released_and_with_more(
+    code, subcode, holds, released, megabytes, tmp_path
+):
+    import classad2
+    import htcondor2
+
+    dag.write_dag(Idle(tmp_path), dag.Cluster(), [])
+    submit = htcondor2.Submit((tmp_path / "dag/job.sub").read_text())
+    held = {"HoldReasonCode": code, "HoldReasonSubCode": subcode, "NumHoldsByReason": holds}
+    job = classad2.ClassAd(held if code else {})
+    assert classad2.ExprTree(submit.expand("periodic_release")).eval(job) is released
+    assert classad2.ExprTree(submit.expand("request_memory")).eval(job) == megabytes
+
+
+@pytest.mark.parametrize("key", ["request_memory", "RequestMemory", "retry_request_memory"])
+def test_a_users_own_rule_for_memory_stands_alone(key, tmp_path):
+    dag.write_dag(Idle(tmp_path), dag.Cluster(submit={key: "6GB"}), [])
+    text = (tmp_path / "dag/job.sub").read_text()
+    assert "periodic_release" not in text and "request_memory = 2GB\n" in text
+    assert text.endswith(f"{key} = 6GB\nqueue\n")
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,31 @@ def test_a_held_job_is_shown_and_a_removed_dag_carries_on(pool, folder, words):
     assert "The DAG is done" in pool.wait(folder)
 
 
+def test_a_job_that_outgrows_its_memory_is_retried_with_more(pool, folder, words):
+    (python := pool.top / "greedy-python").write_text(
+        f'#!/bin/sh\ncase "$*" in *fold1) {pool.python} -c '
+        f"'import time; held = b\"x\" * 700 * 2**20; time.sleep(25)';;\n"
+        f'esac\nexec {pool.python} "$@"\n'
+    )
+    python.chmod(0o755)
+    # The pool has no cgroups, so a policy does the holding. By default it looks every five minutes.
+    checks = (
+        "STARTER_UPDATE",
+        "STARTER_INITIAL_UPDATE",
+        "PID_SNAPSHOT",
+        "POLLING",
+        "PERIODIC_EXPR",
+    )
+    policy = ["use POLICY : HOLD_IF_MEMORY_EXCEEDED", *(f"{x}_INTERVAL = 2" for x in checks)]
+    with pool.configured(policy):
+        submit(pool, folder, words["train"], python=str(python), request_memory="512MB", retries=0)
+        status = pool.wait(folder, holds=True)
+    assert re.search(r"Jobs: 3 done\n.*The DAG is done", status, re.DOTALL)
+    log = (folder / "out/dag/jobs/period0-fold1/log").read_text()
+    assert log.count("Job was held") == log.count("Job was released") == 1
+    assert re.findall(r"Memory \(MB\) +: +\d+ +(\d+)", log)[-1] == "1024"
+
+
 def test_an_evicted_sampler_resumes_from_its_checkpoint(pool, folder, words):
     config = yaml.safe_load(Path(words["followup"][1]).read_text())
     config |= {"checks": "never", "error": 0.1, "time_window": 0.05}
