@@ -19,8 +19,8 @@ from gmmplus import folds
 from gmmplus.classifier import grid
 from gmmplus.expressions import Expression, attributes_of
 from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_features
-from gmmplus.search import inputs, recipes
-from gmmplus.sensitivity import Outcome, fit_curves
+from gmmplus.search import recipes
+from gmmplus.sensitivity import Outcome, amplitudes, fit_curves
 from gmmplus.settings import Settings
 from gmmplus.significance import Background
 from gmmplus.triggers import read
@@ -98,14 +98,15 @@ def log_hrss50(data, adhoc, ranks, ifar):
     """Each family's mean, then the mean of those; and how many curves never reach a half."""
     background = Background(ranks[0], data.background.times, data.seconds)
     statistic = pd.Series(ranks[2], adhoc.triggers["injection"])
-    injections = adhoc.injections.assign(statistic=statistic).fillna({"statistic": -np.inf})
-    curves = fit_curves([Outcome(injections, background, "", 1.0)], ifar, 0, REPLICATES)
+    statistic = statistic.reindex(adhoc.injections.index, fill_value=-np.inf).to_numpy()
+    outcome = Outcome(amplitudes(adhoc.injections, adhoc.name), statistic, background)
+    curves = {key[0]: curve for key, curve in fit_curves(outcome, ifar, [0], REPLICATES).items()}
     # A curve that stays under a half counts as the loudest amplitude, which flatters it.
     values = pd.DataFrame(
-        {name: np.log(c.hrss(0.5).clip(*10 ** c.log_hrss[[0, -1]])) for name, c in curves.items()}
+        {name: np.log(c.amplitude(0.5).clip(*10 ** c.grid[[0, -1]])) for name, c in curves.items()}
     )
     means = np.column_stack([values.filter(regex=f"^{key}").mean(axis=1) for key in FAMILIES])
-    unreached = sum(np.isinf(curve.hrss(0.5)[0]) for curve in curves.values())
+    unreached = sum(np.isinf(curve.amplitude(0.5)[0]) for curve in curves.values())
     return np.column_stack([means, means.mean(axis=1)]), unreached
 
 
@@ -155,13 +156,10 @@ def main():
     n, folder = len(options.network), options.data / options.network
     wanted = attributes_of(*ensemble_features(n), *paper_features(n), EMPHASIS, STANDARD)
     wanted += xgboost_recipe.attributes(n)
-    background = inputs.slid(read([folder / "background"], wanted))
+    background = read([folder / "background"], wanted)
     signal = recovered(read([folder / "wnb"], wanted))
     others = [recovered(read([folder / "adhoc"], wanted))] if options.adhoc else []
-    points = (evaluate(ensemble_features(n), found.triggers) for found in (background, signal))
-    data = recipes.TrainingSet(
-        background, signal, ensemble_features(n), *points, background.background_seconds
-    )
+    data = recipes.TrainingSet.of(background, signal, ensemble_features(n))
     splits = joblib.Parallel(-1)(
         joblib.delayed(rank_all)(data, others, (6, 5, 4, 7)[seed % 4], seed)
         for seed in range(options.splits)

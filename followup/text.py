@@ -1,6 +1,7 @@
 """Text files as a person or a spreadsheet saved them, in any encoding."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 from followup.errors import FollowupError
@@ -14,7 +15,8 @@ def read_text(path: Path, megabytes: int, refusal: type[ValueError] = FollowupEr
 
     try:
         with path.open("rb") as file:
-            data = file.read(megabytes * 10**6 + 1)
+            # In pieces, since one read would first allocate the whole limit.
+            data = b"".join(islice(iter(lambda: file.read(10**6), b""), megabytes + 1))
     except OSError as error:
         raise refusal(f"{path}: {error.strerror}. Check the path.") from error
     if len(data) > megabytes * 1e6:

@@ -1,13 +1,15 @@
-"""Found and missed injections to an efficiency curve, and to hrss10, hrss50 and hrss90."""
+"""Found and missed injections to an efficiency curve against their amplitude."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 from scipy.special import expit, ndtr, stdtrit  # scipy.stats takes a second to import
 
 CONFIDENCE = 0.9
-_RESOLUTION = 0.01  # in log10 hrss: amplitudes closer than this are fitted as one
+_RESOLUTION = 0.01  # in log10: amplitudes closer than this are fitted as one
+_STEPS = 300  # at which a curve is tabulated
 # Weak priors keep a fit finite when the data are a clean step, or never level off.
 _PRIOR_MEAN = np.array([0.0, np.log(0.12), 0.3, 4.0])
 _PRIOR_PRECISION = 1 / np.array([10.0, 1.5, 1.0, 3.0]) ** 2
@@ -17,24 +19,16 @@ _PRIOR_PRECISION = 1 / np.array([10.0, 1.5, 1.0, 3.0]) ** 2
 class Curve:
     """An efficiency curve, with its bootstrap replicates after it on each first axis."""
 
-    log_hrss: np.ndarray  # the amplitudes that were injected
-    found: np.ndarray
-    injected: np.ndarray
-    parameters: np.ndarray
+    grid: np.ndarray  # log10 of the amplitude, over the range that was injected
+    efficiency: np.ndarray
+    points: np.ndarray  # rows of log10 amplitude, found and injected
     independent: int  # how many injections, counting each once for all its amplitudes
 
-    def __call__(self, log_hrss: np.ndarray) -> np.ndarray:
-        return _sigmoid(self.parameters, log_hrss - self.log_hrss.mean())
-
-    def hrss(self, level: float) -> np.ndarray:
+    def amplitude(self, level: float) -> np.ndarray:
         """Where each curve reaches a level: 0 if below the injected range, inf if never in it."""
-        grid, curves = self._tabulated
-        return 10 ** np.array([np.interp(level, curve, grid, -np.inf, np.inf) for curve in curves])
-
-    @cached_property
-    def _tabulated(self) -> tuple[np.ndarray, np.ndarray]:
-        grid = np.linspace(self.log_hrss[0], self.log_hrss[-1], 300)
-        return grid, self(grid)
+        return 10 ** np.array(
+            [np.interp(level, curve, self.grid, -np.inf, np.inf) for curve in self.efficiency]
+        )
 
     def interval(self, replicates: np.ndarray) -> tuple[float, float]:
         """Percentiles, widened as Student's t widens them when the injections are few."""
@@ -45,34 +39,47 @@ class Curve:
 
 
 def fit_curve(
-    hrss: np.ndarray,
+    amplitude: np.ndarray,
     statistic: np.ndarray,
     thresholds: np.ndarray,
     rng: np.random.Generator,
     identity: np.ndarray | None = None,
-    period: np.ndarray | None = None,
-    weights: np.ndarray | None = None,
+    shares: Sequence[float] = (1.0,),
 ) -> Curve:
-    """Fit by binomial likelihood.
+    """Fit by binomial likelihood, at a threshold and then at each of its bootstrap replicates.
 
-    An injection is found if its `statistic` is above its `period`'s threshold. `thresholds` has
-    shape (1 + replicates, periods). Injections of one `identity` are resampled together.
+    `statistic` has a column for each of the `shares`, and an injection is found in the share of
+    those that are above the threshold. Injections of one `identity` are resampled together.
     """
-    n = len(hrss)
-    period = np.zeros(n, int) if period is None else period
-    weights = np.ones(n) if weights is None else weights / weights.mean()
+    n = len(amplitude)
     identity = np.arange(n) if identity is None else np.unique(identity, return_inverse=True)[1]
     independent = identity.max() + 1
-    group = np.unique(np.round(np.log10(hrss) / _RESOLUTION), return_inverse=True)[1]
-    log_hrss = np.bincount(group, np.log10(hrss)) / np.bincount(group)
-    found, injected = np.empty((2, len(thresholds), len(log_hrss)))
+    group = np.unique(np.round(np.log10(amplitude) / _RESOLUTION), return_inverse=True)[1]
+    x = np.bincount(group, np.log10(amplitude)) / np.bincount(group)
+    passing = cache(lambda threshold: (statistic.reshape(n, -1) > threshold) @ np.array(shares))
+    found, injected = np.empty((2, len(thresholds), len(x)))
     for row, threshold in enumerate(thresholds):
         drawn = rng.integers(independent, size=independent) if row else np.arange(independent)
-        times_drawn = weights * np.bincount(drawn, minlength=independent)[identity]
-        found[row] = np.bincount(group, times_drawn * (statistic > threshold[period]))
+        times_drawn = np.bincount(drawn, minlength=independent)[identity].astype(float)
+        found[row] = np.bincount(group, times_drawn * passing(threshold))
         injected[row] = np.bincount(group, times_drawn)
-    parameters = _maximise(log_hrss - log_hrss.mean(), found, injected)
-    return Curve(log_hrss, found, injected, parameters, independent)
+    grid = np.linspace(x[0], x[-1], _STEPS)
+    efficiency = _sigmoid(_maximise(x - x.mean(), found, injected), grid - x.mean())
+    return Curve(grid, efficiency, np.c_[x, found[0], injected[0]], independent)
+
+
+def average(curves: Sequence[Curve], weights: Sequence[float]) -> Curve | None:
+    """Their weighted mean, over the amplitudes that all of them measured. None if none are."""
+    low, high = max(each.grid[0] for each in curves), min(each.grid[-1] for each in curves)
+    if len(curves) == 1 or low > high:
+        return curves[0] if low <= high else None
+    grid, shares = np.linspace(low, high, _STEPS), np.array(weights) / sum(weights)
+    on_grid = [[np.interp(grid, each.grid, row) for row in each.efficiency] for each in curves]
+    counts = np.array([each.points[:, 2].sum() for each in curves])
+    scales = shares * counts.sum() / counts
+    points = np.vstack([c.points * [1, s, s] for c, s in zip(curves, scales, strict=True)])
+    independent = sum(each.independent for each in curves)
+    return Curve(grid, np.tensordot(shares, on_grid, 1), points, independent)
 
 
 def _sigmoid(parameters: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -27,8 +27,8 @@ def explain(candidates: pd.DataFrame, model: Model, neighbours: int = 5) -> list
         period = periods.get(label)
         if period and set(attributes_of(*period.features)) <= set(rows):
             triggers = _as_triggers(rows, period)
-            if np.allclose(period.statistic(triggers), rows["T"], atol=0.01):
-                found = _explain(triggers, period, neighbours)
+            found = _explain(triggers, period, rows["T"].to_numpy(float), neighbours)
+            if found and set(rows.get("model_id", [])) <= {model.identity}:
                 explanations.update(zip(rows.index, found, strict=True))
                 continue
         raise InputError("the candidates were not scored by this model. Score them again.")
@@ -45,11 +45,21 @@ def _as_triggers(rows: pd.DataFrame, period: Period) -> pd.DataFrame:
     )
 
 
-def _explain(triggers: pd.DataFrame, period: Period, count: int) -> list[Explanation]:
-    points, fold = evaluate(period.features, triggers), period.fold_of(triggers)
-    shares = np.empty(points.shape)
-    for k in np.unique(fold):
-        shares[fold == k] = period.folds[k].contributions(points[fold == k])
+def _explain(
+    triggers: pd.DataFrame, period: Period, statistic: np.ndarray, count: int
+) -> list[Explanation]:
+    """None unless the period's folds give this T: their mean, or in older tables any one."""
+    points = evaluate(period.features, triggers)
+    weights = period.scoring(triggers) * period.split.shares[:, None]
+    misses = np.abs([classifier(points) - statistic for classifier in period.folds])
+    other = ~(np.abs(period.statistic(triggers) - statistic) < 0.01)
+    if (misses.min(axis=0)[other] > 0.01).any():
+        return []
+    weights[:, other] = (misses == misses.min(axis=0))[:, other]
+    shares = np.zeros(points.shape)
+    for classifier, weight in zip(period.folds, weights / weights.sum(axis=0), strict=True):
+        if (rows := weight > 0).any():
+            shares[rows] += weight[rows, None] * classifier.contributions(points[rows])
 
     clip = period.folds[0].bounds.clip
     noise = clip(evaluate(period.features, period.background))

@@ -14,6 +14,7 @@ import numpy as np
 from gmmplus.errors import InputError
 
 MAX_LENGTH = 2000
+FAILED = np.float32(1e20)  # what cWB leaves in an attribute that it could not estimate
 
 
 def _logit(x: np.ndarray) -> np.ndarray:
@@ -123,6 +124,26 @@ class Expression:
     def _apply(self, function: Callable[..., Any], nodes: list[ast.expr]) -> _Program:
         arguments = [self._compile(node) for node in nodes]
         return lambda table: np.asarray(function(*(each(table) for each in arguments)), float)
+
+
+class Defined:
+    """A view of a table for ranking it, in which an infinite or failed attribute is NaN."""
+
+    def __init__(self, table: Any) -> None:
+        self.table, self.columns = table, dict[str, np.ndarray]()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.columns:
+            values = np.asarray(self.table[name], float)
+            size = np.abs(values)
+            if not size.max(initial=0) < FAILED / 2:
+                failed = np.isinf(size) | np.isclose(size, FAILED, rtol=1e-6)
+                values = np.where(failed, np.nan, values)
+            self.columns[name] = values
+        return self.columns[name]
 
 
 def attributes_of(*texts: str | None) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import Expression
+from gmmplus.expressions import Defined, Expression
 
 # A louder trigger is described as it would be at this coherent energy, where signals still abound.
 # Among loud white-noise bursts, degrees of freedom grow as energy^0.4, and `penalty` is 0.75 from
@@ -67,11 +67,11 @@ def ensemble_features(detectors: int) -> list[str]:
 
 
 def evaluate(features: Sequence[str], triggers: pd.DataFrame) -> np.ndarray:
-    """Shape (triggers, features); not finite where a transform is undefined."""
-    points = np.empty((len(features), len(triggers)), np.float32)
+    """Shape (triggers, features); not finite where an attribute or a transform is undefined."""
+    points, attributes = np.empty((len(features), len(triggers)), np.float32), Defined(triggers)
     with np.errstate(over="ignore"):
         for row, text in zip(points, features, strict=True):
-            row[:] = Expression(text)(triggers)
+            row[:] = Expression(text)(attributes)
     return points.T
 
 
@@ -85,7 +85,7 @@ class Bounds:
 
     low: np.ndarray
     high: np.ndarray
-    typical: np.ndarray  # stands in for NaN
+    typical: np.ndarray  # stands in for NaN in training
 
     @classmethod
     def fit(cls, background: np.ndarray, signal: np.ndarray, spare: float = 0.0) -> "Bounds":

@@ -1,14 +1,17 @@
 """Write a file whole or not at all, and one run at a time."""
 
 import glob
+import hashlib
 import io
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import xxhash
 
 from gmmplus.errors import InputError
 
@@ -56,6 +59,18 @@ def buffered(path: Path) -> Iterator[io.BytesIO]:
     path.write_bytes(memory.getbuffer())
 
 
+def checksum(path: Path) -> str:
+    """As `xxhsum -H3` gives it, which is as fast as the disk."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+
+
+def identity(*facts: object) -> str:
+    """A short name for arrays and JSON values, which changes if any of them does."""
+    text = json.dumps(facts, default=lambda array: xxhash.xxh3_64_hexdigest(array.tobytes()))
+    return xxhash.xxh3_64_hexdigest(text.encode())[:12]
+
+
 def read_json(path: Path) -> Any:
     """What an earlier step of a run wrote."""
     try:
@@ -98,11 +113,3 @@ def reserving(*paths: Path) -> Iterator[None]:
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
-
-
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
-    """An output must not take the place of a file that was read."""
-    read = {Path(path).resolve() for path in inputs}
-    for path in outputs:
-        if path.resolve() in read:
-            raise InputError(f"{path}: is an input, and would be lost. Choose another output.")

@@ -11,6 +11,7 @@ import numpy as np
 
 from gmmplus.errors import InputError
 from gmmplus.triggers.production import ZERO_LAG
+from gmmplus.triggers.segments import stretches
 
 NO_FOLD = -1
 _MOST_CELLS = 256  # for a table with no jobs
@@ -49,22 +50,35 @@ class Split:
         return seen
 
     def assign(self, times: np.ndarray, slide: np.ndarray) -> np.ndarray:
-        """The fold that scores each trigger: one rule for background, zero lag and injections.
+        """One fold for each trigger: one rule for background, zero lag and training signals.
 
-        Where several folds are innocent, as for new data, a hash of the time picks one in
-        proportion to its share of the background, so that the pooled rate holds.
+        Where several folds are innocent, a hash of the time picks one in proportion to its share
+        of the background, so that the pooled rate holds.
         """
-        weights = np.cumsum(self.unseen(times, slide) * self.shares[:, None], 0, np.float32)
+        return self._pick(self.unseen(times, slide), times)
+
+    def scoring(self, times: np.ndarray, slide: np.ndarray, dealt: np.ndarray) -> np.ndarray:
+        """The folds that score each trigger, shape (folds, triggers): all, if all are innocent.
+
+        `dealt` marks the training signals, which every fold but their own has seen.
+        """
+        unseen = self.unseen(times, slide)
+        own = self._pick(unseen, times) == np.arange(len(self))[:, None]
+        return own | (unseen.all(axis=0) & ~dealt)
+
+    def _pick(self, unseen: np.ndarray, times: np.ndarray) -> np.ndarray:
+        weights = np.cumsum(unseen * self.shares[:, None], 0, np.float32)
         point = (times[:, 0] // 8 * (np.sqrt(5) - 1) / 2 % 1).clip(1e-6, 1 - 1e-6)
         return np.where(weights[-1] > 0, (weights < point * weights[-1]).sum(axis=0), NO_FOLD)
 
 
-def cell_edges(times: np.ndarray, job_edges: np.ndarray) -> np.ndarray:
-    """Between jobs, whose lags join all their times; with no jobs, at quantiles."""
-    job_edges = job_edges[np.isfinite(job_edges)]
-    if not len(job_edges):
-        job_edges = np.floor(np.quantile(times[:, 0], np.linspace(0, 1, _MOST_CELLS)[1:-1]))
-    return np.unique([*job_edges, times.min() - 1, times.max() + 1])
+def cell_edges(times: np.ndarray, jobs: np.ndarray) -> np.ndarray:
+    """Between jobs, whose lags join all their times; with no jobs, at quantiles and gaps."""
+    edges = jobs.ravel()
+    if not len(edges):
+        edges = np.floor(np.quantile(times[:, 0], np.linspace(0, 1, _MOST_CELLS)[1:-1]))
+        edges = np.r_[edges, stretches(times.ravel()).ravel()[1:-1]]
+    return np.unique([*edges, times.min() - 1, times.max() + 1])
 
 
 def by_time(edges: np.ndarray, times: np.ndarray, slide: np.ndarray, count: int) -> Split | None:
@@ -79,17 +93,15 @@ def by_time(edges: np.ndarray, times: np.ndarray, slide: np.ndarray, count: int)
     best, most = None, _LEAST
     for combined in (False, True):
         stretch = _stretches(cells[slid], len(used), count, avoid_joins=not combined)
-        stretches = stretch[cells]
+        joins = stretch[cells]
         members = (
-            _combinations(stretches)
-            if combined
-            else np.unique(stretches[:, 0])[:, None] == stretches[:, 0]
+            _combinations(joins) if combined else np.unique(joins[:, 0])[:, None] == joins[:, 0]
         )
         members = members[members[:, slid].any(axis=1)]
         held = np.zeros((len(members), len(used)), bool)
         for row, own in zip(held, members, strict=True):
             row[cells[own]] = True
-            row[np.isin(stretch, stretches[own, 0])] = True
+            row[np.isin(stretch, joins[own, 0])] = True
         trains = min((~row[cells[slid]].any(axis=1)).mean() for row in held)
         if trains > most:
             shares = members[:, slid].sum(axis=1) / members[:, slid].sum()
@@ -128,9 +140,9 @@ def _cells(edges: np.ndarray, times: np.ndarray, slide: np.ndarray) -> np.ndarra
     return np.where((slide == ZERO_LAG)[:, None], cells[:, :1], cells)
 
 
-def _combinations(stretches: np.ndarray) -> np.ndarray:
+def _combinations(joins: np.ndarray) -> np.ndarray:
     """For each largest set of stretches that a trigger joins, the triggers within that set."""
-    joined = np.bitwise_or.reduce(1 << stretches, axis=1)
+    joined = np.bitwise_or.reduce(1 << joins, axis=1)
     sets = np.unique(joined)
     largest = sets[((sets[:, None] & ~sets) == 0).sum(axis=1) == 1]
     return (joined & ~largest[:, None]) == 0

@@ -25,10 +25,10 @@ class HandoverSettings(Recipe):
 
 
 def chosen(candidates: "pd.DataFrame", settings: HandoverSettings) -> list[int]:
-    if settings.ifar is None:
-        return list(range(len(candidates)))[: settings.top or DEFAULT_TOP]
-    past = candidates["ifar_years"].to_numpy() >= settings.ifar / YEAR
-    return past.nonzero()[0].tolist()[: settings.top]
+    """The rows of the largest iFARs, of whichever analysis."""
+    years = candidates["ifar_years"].reset_index(drop=True)
+    years = years[years >= (settings.ifar or 0) / YEAR].sort_values(ascending=False, kind="stable")
+    return years.index[: settings.top or (None if settings.ifar else DEFAULT_TOP)].tolist()
 
 
 def settings_for(candidate: "pd.Series", settings: HandoverSettings) -> Settings:

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from gmmplus.config import read_yaml, validate
+from gmmplus.errors import InputError
 from gmmplus.expressions import Expression
 from gmmplus.handover import HandoverSettings
 from gmmplus.units import Duration
@@ -71,10 +72,12 @@ class PeriodSettings(BaseModel):
     signal: Files = Field((), description="White-noise-burst simulations to train on.")
     injections: Files = Field((), description="Simulations that `sensitivity` measures.")
     detectors: tuple[Detector, ...] | None = Field(
-        None, description="Detectors in the files' order. Default: as the files say."
+        None, description="Detectors in order, for files that do not name them."
     )
     livetime: Duration | None = Field(
-        None, description="Livetime of a background table that has no `live_` companion."
+        None,
+        description="Livetime of a background table that has no `live_` companion. With several "
+        "periods, each states its own.",
     )
     zero_lag_time: Duration | None = Field(
         None, description="Time searched, for the p-values of a table with no `live_` companion."
@@ -154,6 +157,12 @@ class Settings(PeriodSettings):
             raise ValueError("validation_share and test_share leave nothing to train on")
         return self
 
+    def changed(self, **changes: Any) -> Self:
+        """A copy. Another background does not inherit the times that were stated for this one."""
+        if self.background and changes.get("background", self.background) != self.background:
+            changes = {"livetime": None, "zero_lag_time": None} | changes
+        return self.model_copy(update=changes)
+
     def by_period(self) -> dict[str, "Settings"]:
         """Each period's own settings; a search with no periods has one, named ''."""
         return {
@@ -171,4 +180,12 @@ def load_settings(config: str | Path | None = None, **overrides: Any) -> Setting
     settings = validate(Settings, read_yaml(path) if path else {}, path)
     given = {key: value for key, value in overrides.items() if value not in (None, [], ())}
     flags = validate(Settings, given, None)
-    return settings.model_copy(update={key: getattr(flags, key) for key in given})
+    changes = {key: getattr(flags, key) for key in given}
+    for key in given:
+        if settings.periods and all(
+            key in own.model_fields_set for own in settings.periods.values()
+        ):
+            raise InputError(
+                f"{path}: every period has its own `{key}`. Change it there, not by --{key}."
+            )
+    return settings.changed(**changes)

@@ -1,16 +1,19 @@
 """From any ranking statistic to a false-alarm rate."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from gmmplus.errors import InputError
+from gmmplus.triggers.segments import coalesce, covered, within
 from gmmplus.units import format_duration
 
 BLOCK_SECONDS = 10.0
 _BLOCKS = 4093  # blocks share weights modulo this prime, so that any two rankings can be paired
+_UNLIKE = 0.1  # at most this share of backgrounds that are alike is judged unlike
+_FEWEST = 30  # triggers from which to judge how they cluster
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Background:
     statistic: np.ndarray
     times: np.ndarray  # shape (triggers, detectors)
     seconds: float
+    segments: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # the time that was slid
+    origin: str = "stored"  # or "pooled", or "own"
 
     @cached_property
     def ascending(self) -> np.ndarray:
@@ -50,6 +55,51 @@ class Background:
         """A statistic above this has at least that iFAR (seconds)."""
         rank = self.rank(ifar)
         return float(self.ascending[-rank]) if rank <= len(self.statistic) else -np.inf
+
+    def without(self, segments: np.ndarray) -> "Background":
+        """Less every trigger with a detector's time in the segments, and less that livetime."""
+        keep = ~within(self.times, segments).any(axis=1)
+        lost = covered(self.segments, segments).sum() / np.diff(self.segments).sum()
+        seconds = self.seconds * (1 - lost) ** self.times.shape[1]
+        return Background(self.statistic[keep], self.times[keep], seconds)
+
+    def pooled(self, other: "Background") -> "Background":
+        n = min(self.times.shape[1], other.times.shape[1])
+        return Background(
+            np.r_[self.statistic, other.statistic],
+            np.vstack([self.times[:, :n], other.times[:, :n]]),
+            self.seconds + other.seconds,
+            coalesce(np.vstack([self.segments, other.segments])),
+            "pooled",
+        )
+
+    def is_like(self, other: "Background") -> bool:
+        """Whether both have one rate, above the loudest 2, 4, 8... of their triggers and in all.
+
+        At each level, the other's share of the count should be its share of the livetime. The
+        test is binomial, on counts divided by how much this background's triggers cluster.
+        """
+        from scipy.special import betainc  # late: it is slow to import
+
+        both = self.pooled(other).ascending
+        levels = np.unique(np.r_[both[:1], both[-(2 ** np.arange(1, len(both).bit_length()))]])
+        ours, theirs = self.louder(levels), other.louder(levels)
+        clustering = self._clustering(ours.clip(_FEWEST))
+        ours, theirs = ours / clustering, theirs / clustering
+        share = other.seconds / (self.seconds + other.seconds)
+        tails = np.r_[betainc(theirs, ours + 1, share), betainc(ours, theirs + 1, 1 - share)]
+        return not (tails < _UNLIKE / len(tails)).any()
+
+    def _clustering(self, ranks: np.ndarray) -> np.ndarray:
+        """The variance of the count of the loudest triggers, over Poisson's, by blocks of time."""
+        blocks = (self.times[np.argsort(-self.statistic)] // BLOCK_SECONDS).T
+        blocks = [np.unique(each, return_inverse=True)[1] for each in blocks]
+        count = max(np.diff(self.segments).sum() / BLOCK_SECONDS, *(b.max() + 1 for b in blocks))
+        excess = [
+            [(np.bincount(each[:n]) ** 2).sum() / n - n / count - 1 for each in blocks]
+            for n in ranks.clip(max=len(self.statistic))
+        ]
+        return 1 + np.maximum(excess, 0).sum(axis=1)
 
     def resampled(
         self, loudest: int, replicates: int, rng: np.random.Generator

@@ -1,5 +1,6 @@
 """Result tables on disk, in the format that their suffix names."""
 
+import json
 import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
@@ -21,6 +22,10 @@ _ESCAPES = str.maketrans(_LATEX)
 _FORMULA = r"'*[-=+@\t\r]"  # a spreadsheet would run a cell that begins so, but for the quotes
 _CHUNK = 5000
 _BASKET = 40_000
+_CWB_ARRAY = re.compile(  # for tables from before their columns' names were stored with them
+    r"^(rho|netcc|neted|[QL]veto|[sx]?snr|null|size|volume|frequency|duration|bandwidth|chirp)_(\d)$",
+    re.I,
+)
 _ARRAY_BRANCH = re.compile(r"\[(\d+)\]$")
 
 
@@ -68,11 +73,13 @@ def _read_root(path: Path) -> pd.DataFrame:
     try:
         with uproot.open({path: None}) as file:
             table = pd.DataFrame(file["table"].arrays(library="np"))
+            if "columns" in file:
+                return table.set_axis(json.loads(str(file["columns"])), axis=1)
     except Exception as error:  # damage surfaces as any error of uproot's or of a decompressor's
         raise InputError(
             f"{path}: damaged, or not a table from gmmplus. Write it again."
         ) from error
-    return table.rename(columns=lambda name: re.sub(r"_(\d+)$", r"[\1]", name))
+    return table.rename(columns=lambda name: _CWB_ARRAY.sub(r"\1[\2]", name))
 
 
 def format_cell(value: object) -> str:
@@ -139,8 +146,14 @@ def _write_root(table: pd.DataFrame, path: Path) -> None:
         return awkward.to_packed(awkward.from_numpy(words.astype(str))[codes])
 
     # In a branch's name, ROOT would take rho[0] for an array's size.
-    table = table.rename(columns=lambda name: _ARRAY_BRANCH.sub(r"_\1", name))
+    names, branches = list(table), list[str]()
+    for name in names:
+        branches.append(_ARRAY_BRANCH.sub(r"_\1", name))
+        while branches[-1] != name and branches[-1] in names:
+            branches[-1] += "_"
+    table = table.set_axis(branches, axis=1)
     with uproot.recreate(path) as file:
+        file["columns"] = json.dumps(names)
         for first in range(0, max(len(table), 1), _BASKET):
             part = {name: branch(column) for name, column in table[first : first + _BASKET].items()}
             if first:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import uproot
 
+import gmmplus
 from gmmplus.expressions import attributes_of
 from gmmplus.features import ensemble_features, paper_features
 from gmmplus.triggers import read
@@ -17,6 +18,7 @@ BACKGROUND, WNB, ADHOC = DEMO / "background", DEMO / "wnb", DEMO / "adhoc"
 CHUNKS = sorted(BACKGROUND.glob("wave_*"))
 ATTRIBUTES = attributes_of(*ensemble_features(2), *paper_features(2))
 PLANTED = [1238400213.972, 1238403376.993, 1238415388.168]
+SECONDS = 358_800  # of slides in a chunk
 SMALL = {"signal_components": [3, 5], "background_components": [4, 6]}
 
 BRANCHES = ["run", "time", "lag", "slag", "type", "factor", "frequency"]
@@ -49,3 +51,34 @@ def as_table(paths):
         name: triggers[name].astype(float) for name in ATTRIBUTES
     }
     return pd.DataFrame(table | dict(triggers.filter(["injection_time"])))
+
+
+def tables(paths, renumber=True):
+    """Background runs as one table and its `live_` table."""
+    found = read(paths, ATTRIBUTES)
+    table, live = as_table(paths), found.livetime
+    slag, lag = np.divmod(live["slide"], 10**6)
+    live = live.assign(lag=lag, slag=slag, **{"stop[0]": live["start[0]"] + live["span"]})
+    table["run"], live["run"] = (
+        rows["run"] + 100 * renumber * rows["file"] for rows in (found.triggers, live)
+    )
+    return table, live[["run", "lag", "slag", "live", "start[0]", "start[1]", "stop[0]"]]
+
+
+def write(path, table, live=None):
+    path.parent.mkdir(exist_ok=True)
+    table.to_parquet(path)
+    if live is not None:
+        live.to_parquet(companion(path, "live"))
+    return path
+
+
+def later(table, seconds):
+    """Triggers or their livetime, at another time."""
+    clocks = table.filter(regex=r"time_|start|stop")
+    return table.assign(**clocks + seconds)
+
+
+def train(**settings):
+    defaults = {"background": BACKGROUND, "signal": WNB, **SMALL}
+    return gmmplus.train(gmmplus.load_settings(**defaults | settings))

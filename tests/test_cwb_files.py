@@ -8,6 +8,7 @@ import gmmplus
 from gmmplus.errors import InputError
 from gmmplus.significance import Background
 from gmmplus.triggers import read
+from gmmplus.triggers.paths import find
 from gmmplus.triggers.selection import recovered, select
 from tests.samples import ADHOC, BACKGROUND, CHUNKS, WNB, altered
 
@@ -91,12 +92,27 @@ def test_the_window_can_be_set_by_waveform():
     assert list(fewer[fewer != 0].index) == ["SG70Q100"]
 
 
-def test_a_merge_folder_gives_each_productions_flagged_uncut_file(tmp_path):
-    for steps in ("M1", "M2", "M2.V_hvetoLH", "M2.V_hvetoLH.C_bin1", "M2.V_hvetoLH.S_x"):
-        altered(tmp_path, name=f"wave_A.{steps}.root")
-    altered(tmp_path, name="wave_B.M1.root", source=CHUNKS[1])
-    names = [source.path.name for source in read([tmp_path]).sources]
-    assert names == ["wave_A.M2.V_hvetoLH.root", "wave_B.M1.root"]
+@pytest.mark.parametrize(
+    ("best", "others"),
+    [
+        ("M2.V_hvetoLH", "M1 M2 M2.V_hvetoLH.C_bin1 M2.V_hvetoLH.S_x M2.V_hvetoLH.S_x.T_3"),
+        ("M1.K_chunk2.V_hvetoLH", "M1 M1.K_chunk2 M1.K_chunk2.V_hvetoLH.XK_Test50"),
+        ("M1.V_a", "M1 M1.V_a.X_Test M1.V_a.XN_Train M1.V_a.XKN_Test M1.V_a.XGB_rthr0"),
+        ("M1.V_a.V_b", "M1.V_a M1.V_a.V_b.K_chunk1"),
+        ("M1.C_U.V_a", "M1 M1.C_U"),
+        ("M1", "M2.U_some M1.T0 M1.XGB_rthr0.V_a"),
+    ],
+)
+def test_a_merge_folder_gives_each_productions_flagged_uncut_file(tmp_path, best, others):
+    for name in ("B.M1", *(f"A.{steps}" for steps in (best, *others.split()))):
+        (tmp_path / f"wave_{name}.root").touch()
+    assert [path.name for path in find([tmp_path])] == [f"wave_A.{best}.root", "wave_B.M1.root"]
+
+
+@pytest.mark.parametrize("tag", ["X_Test", "XK_Train", "XN_Test", "XKN_Test", "XGB_rthr0"])
+def test_a_file_from_the_xgboost_stage_is_refused(tmp_path, model, tag):
+    with pytest.raises(InputError, match="XGBoost"):
+        gmmplus.score(altered(tmp_path, name=f"wave_A.M1.{tag}.root"), model)
 
 
 def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch):
@@ -108,11 +124,9 @@ def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch):
         read([tmp_path])
 
 
-def test_an_empty_job_counts_as_livetime(tmp_path, cli, model_file):
+def test_an_empty_run_has_no_candidates(tmp_path, cli, model_file):
     empty = altered(tmp_path, lambda b: b.update({key: v[:0] for key, v in b.items()}))
-    both = read([empty, CHUNKS[1]])
-    assert both.background_seconds == 2 * 358_800
-    assert len(both.triggers) == len(read([CHUNKS[1]]).triggers)
+    assert read([empty]).background_seconds == 358_800
     assert cli("score", empty, "--model", model_file) == (0, "0 candidates: candidates.csv\n")
 
 

@@ -62,7 +62,9 @@ def test_any_search_can_train_on_its_own_columns(tmp_path):
     table = gmmplus.score(tmp_path / "new.csv", model)
     # One background trigger a day, so a tenth of noise comes less often than every ten days.
     assert (table["far"] < 1 / 864_000).mean() == pytest.approx(0.1, abs=0.02)
-    np.testing.assert_allclose(table["p_value"], 1 - np.exp(-86400 * table["far"]))
+    assert table["p_value"].isna().all()  # the day was that of other data
+    table = gmmplus.score(tmp_path / "new.csv", model, gmmplus.load_settings(zero_lag_time="2d"))
+    np.testing.assert_allclose(table["p_value"], 1 - np.exp(-2 * 86400 * table["far"]))
 
 
 def test_tables_take_livetime_and_injections_from_companions(tmp_path):

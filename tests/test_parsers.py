@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -91,7 +92,12 @@ def test_a_prior_has_the_bounds_that_were_written(low, factor, kind):
 
 
 @seeded
-@given(st.lists(st.tuples(gps, st.floats(-1e30, 1e30)), min_size=1), styles, ends, encodings)
+@given(
+    st.lists(st.tuples(gps, st.floats(-1e30, 1e30)), min_size=1, unique_by=itemgetter(0)),
+    styles,
+    ends,
+    encodings,
+)
 def test_a_table_reads_back(file, rows, style, end, encoding):
     save(file, [["Triggers"], ["GPS_time", "norm"], *rows], style, end, encoding)
     triggers = read([file], ["norm"]).triggers

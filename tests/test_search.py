@@ -13,15 +13,20 @@ from gmmplus.features import paper_features
 from gmmplus.search.periods import analyses
 from gmmplus.triggers import read
 from gmmplus.triggers.selection import recovered
-from tests.samples import ADHOC, ATTRIBUTES, BACKGROUND, CHUNKS, PLANTED, SMALL, WNB, altered
+from tests.samples import (
+    ADHOC,
+    ATTRIBUTES,
+    BACKGROUND,
+    CHUNKS,
+    PLANTED,
+    SECONDS,
+    WNB,
+    altered,
+    as_table,
+    train,
+)
 
 CONFIGS = Path(__file__).parents[1] / "configs"
-SECONDS = 358_800  # of slides in a chunk
-
-
-def train(**settings):
-    defaults = {"background": BACKGROUND, "signal": WNB, **SMALL}
-    return gmmplus.train(gmmplus.load_settings(**defaults | settings))
 
 
 @pytest.fixture(scope="module")
@@ -109,11 +114,14 @@ def test_the_paper_recipe_keeps_a_fifth_for_rates(paper):
         gmmplus.measure_sensitivity(WNB, paper)
 
 
-def test_rates_of_held_out_slides_are_not_lent_to_other_time(paper):
+def test_rates_of_held_out_slides_are_not_lent_to_other_time(paper, tmp_path):
     table = gmmplus.score(CHUNKS[2], paper)
     np.testing.assert_allclose(table["far"] * SECONDS, np.round(table["far"] * SECONDS))
+    both = gmmplus.score(BACKGROUND, paper)
+    assert (both["background"] == "own").equals(both["file"] == str(CHUNKS[2]))
+    as_table(CHUNKS[2:]).query("lag == 0 and slag == 0").to_csv(tmp_path / "zero.csv")
     with pytest.raises(InputError, match="split by slide"):
-        gmmplus.score(BACKGROUND, paper)
+        gmmplus.score(tmp_path / "zero.csv", paper)
 
 
 @pytest.mark.parametrize(("name", "n"), [("paper-lh", 2), ("paper-lhv", 3)])
@@ -125,14 +133,6 @@ def test_the_papers_configs(name, n):
         gmmplus.train(
             gmmplus.load_settings(CONFIGS / f"{name}.yaml", background=BACKGROUND, signal=WNB)
         )
-
-
-def test_new_data_can_bring_its_own_background():
-    model = train(background=CHUNKS[:2])
-    table = gmmplus.score(CHUNKS[2], model, background=CHUNKS[2], all_lags=True)
-    slid = (table["lag"] != 0) | (table["slag"] != 0)
-    louder = np.array([(table["T"][slid] >= value).sum() for value in table["T"][~slid]])
-    np.testing.assert_allclose(table["far"][~slid], (1 + louder) / SECONDS)
 
 
 def test_a_rehearsal_leaves_zero_lag_closed_and_its_slide_out_of_the_background(model):
@@ -182,10 +182,10 @@ def test_periods_have_their_own_mixtures_and_one_ranking():
     assert set(table["searched_seconds"]) == {3600}
     alone = gmmplus.score(CHUNKS[2], train(background=CHUNKS[2]))
     np.testing.assert_array_equal(table.query("period == 'late'")["far"], alone["far"])
-    with pytest.raises(InputError, match="none of the model's periods"):
-        gmmplus.measure_sensitivity(ADHOC, model)
+    assert set(gmmplus.measure_sensitivity(ADHOC, model).table["period"]) == {"late"}
     result = gmmplus.measure_sensitivity((), model, gmmplus.load_settings(periods=periods))
     assert result.table["injected"].sum() == 2 * 1782
+    assert set(result.table["period"]) == {""}
     with pytest.raises(InputError, match="overlap"):
         train(periods={"a": {"background": CHUNKS[0]}, "b": {"background": CHUNKS[0]}})
 

@@ -9,6 +9,8 @@ from gmmplus.errors import InputError
 from gmmplus.features import Bounds
 from gmmplus.mixture.density import Mixture
 
+_NOTHING_KNOWN = np.log(0.01)
+
 
 @dataclass(frozen=True)
 class Classifier:
@@ -17,9 +19,23 @@ class Classifier:
     background: Mixture
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        """T, the natural log of the ratio of the two densities."""
-        points = self.bounds.clip(points)
-        return self.signal.log_density(points) - self.background.log_density(points)
+        """T, the natural log of the ratio of the two densities, over the known features."""
+        unknown, points = np.isnan(points), self.bounds.clip(points)
+        statistic = self.signal.log_density(points) - self.background.log_density(points)
+        if unknown.any():
+            lacking = np.flatnonzero(unknown.any(axis=1))
+            patterns, kind = np.unique(unknown[lacking], axis=0, return_inverse=True)
+            for k, pattern in enumerate(patterns):
+                rows = lacking[kind == k]
+                statistic[rows] = self._marginal(points[rows], np.flatnonzero(~pattern))
+        return statistic
+
+    def _marginal(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """T from some features alone. With none, it is as for a trigger far from all data."""
+        if not len(known):
+            return np.full(len(points), _NOTHING_KNOWN)
+        signal, background = self.signal.marginal(known), self.background.marginal(known)
+        return signal.log_density(points[:, known]) - background.log_density(points[:, known])
 
     def contributions(self, points: np.ndarray, orders: int = 16) -> np.ndarray:
         """Each feature's share of T, shape (points, features); a row sums to T.
@@ -27,18 +43,17 @@ class Classifier:
         These are Shapley values: how much T moves when the feature is revealed, averaged over
         orders of revealing. A mixture marginalises exactly, so nothing is imputed.
         """
-        points = self.bounds.clip(points)
-        rng = np.random.default_rng(0)
-        drawn = [rng.permutation(points.shape[1]) for _ in range(orders // 2)]
-        shares = np.zeros(points.shape)
-        for order in [*drawn, *(each[::-1] for each in drawn)]:
-            before = np.zeros(len(points))
-            for count, feature in enumerate(order, 1):
-                known = order[:count]
-                now = self.signal.marginal(known).log_density(points[:, known])
-                now -= self.background.marginal(known).log_density(points[:, known])
-                shares[:, feature] += (now - before) / (2 * len(drawn))
-                before = now
+        unknown, points = np.isnan(points), self.bounds.clip(points)
+        patterns, kind = np.unique(unknown, axis=0, return_inverse=True)
+        shares, rng = np.zeros(points.shape), np.random.default_rng(0)
+        for k, pattern in enumerate(patterns):
+            drawn = [rng.permutation(np.flatnonzero(~pattern)) for _ in range(orders // 2)]
+            for order in [*drawn, *(each[::-1] for each in drawn)]:
+                before = np.zeros((kind == k).sum())
+                for count, feature in enumerate(order, 1):
+                    now = self._marginal(points[kind == k], order[:count])
+                    shares[kind == k, feature] += (now - before) / (2 * len(drawn))
+                    before = now
         return shares
 
 

@@ -13,9 +13,13 @@ def report(
     sensitivity: Annotated[Path | None, typer.Option(show_default="FOLDER/sensitivity.*")] = None,
 ) -> None:
     """Draw report.html and the figures from the results saved in a folder."""
+    from gmmplus.errors import InputError
     from gmmplus.jobs.folders import kind_of
 
-    if (kind := kind_of(folder)) == "follow-up":
+    kind = kind_of(folder)
+    if kind in ("follow-up", "campaign") and (model or candidates or sensitivity):
+        raise InputError(f"{folder}: holds a {kind}, and those options are a search's. Drop them.")
+    if kind == "follow-up":
         from gmmplus.report import followup
 
         followup.write_report(folder)

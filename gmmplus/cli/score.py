@@ -14,10 +14,10 @@ def score(
     output: options.Outputs = None,
     all_lags: Annotated[bool, typer.Option("--all-lags", help="Score the slides too.")] = False,
     slide: Annotated[
-        int | None, typer.Option(help="Rehearse on this lag number; zero lag stays closed.")
+        int | None, typer.Option(help="Rehearse on this lag number, in rehearsal.csv.")
     ] = None,
     background: Annotated[
-        list[Path] | None, typer.Option(help="Measure rates against these slides, not the model's.")
+        list[Path] | None, typer.Option(help="The slides of new time, if in other files.")
     ] = None,
     known_events: Annotated[Path | None, typer.Option(help="Names and GPS times to mark.")] = None,
     followup: Annotated[
@@ -31,13 +31,13 @@ def score(
     import gmmplus
     from gmmplus.config import read_yaml, validate
     from gmmplus.errors import InputError
-    from gmmplus.files import refuse_overwriting, reserving
+    from gmmplus.files import reserving
     from gmmplus.handover import FOLDER, HandoverSettings
     from gmmplus.jobs.cluster import load_cluster
     from gmmplus.jobs.folders import claim, hold
     from gmmplus.report.candidates import write_candidates
-    from gmmplus.tables import check_output
-    from gmmplus.triggers.paths import find
+    from gmmplus.search.outputs import refuse_overwriting
+    from gmmplus.tables import check_output, read_table
 
     settings = gmmplus.load_settings(config, model=model, known_events=known_events)
     handover = settings.followup
@@ -45,18 +45,25 @@ def score(
         handover = validate(HandoverSettings, read_yaml(followup), followup)
     if (pool := load_cluster(scheduler, cluster)) and not handover:
         raise InputError("Only follow-ups go to a cluster. Add --followup, or drop --scheduler.")
-    outputs = output or [Path("candidates.csv")]
+    outputs = output or [Path("candidates.csv" if slide is None else "rehearsal.csv")]
     for path in outputs:
         check_output(path)
-    files = find(paths)
+        if (
+            slide is not None
+            and path.is_file()
+            and path.stem == "candidates"
+            and path.suffix != ".tex"
+            and "rehearsal" not in read_table(path)
+        ):
+            raise InputError(f"{path}: holds real candidates. Rehearse in another output.")
     refuse_overwriting(
-        outputs, [*files, *(background or []), *filter(None, [settings.known_events])]
+        outputs, paths, background, settings, settings.model, handover, config, followup
     )
 
     with reserving(*outputs):
         trained = gmmplus.Model.load(settings.model)
         table = gmmplus.score(
-            files, trained, settings, all_lags=all_lags, slide=slide, background=background or ()
+            paths, trained, settings, all_lags=all_lags, slide=slide, background=background or ()
         )
         if not handover:
             return typer.echo(write_candidates(table, outputs))

@@ -21,7 +21,9 @@ def sensitivity(
     compare: Annotated[
         str | None, typer.Option(help="Set this branch or expression beside the ranking.")
     ] = None,
-    background: options.Background = None,
+    background: Annotated[
+        list[Path] | None, typer.Option(help="The slides of new time, or of --rank-by.")
+    ] = None,
     cut: options.Cut = None,
     livetime: options.Livetime = None,
     seed: options.Seed = None,
@@ -29,30 +31,33 @@ def sensitivity(
 ) -> None:
     """Measure hrss10, hrss50 and hrss90, and write them to sensitivity.csv or --output."""
     import gmmplus
-    from gmmplus.files import refuse_overwriting, reserving
+    from gmmplus.files import reserving
     from gmmplus.report import summaries
+    from gmmplus.search.outputs import refuse_overwriting
     from gmmplus.tables import check_output, curves_beside, write_tables
+    from gmmplus.units import parse_duration
 
     settings = gmmplus.load_settings(
-        config,
-        model=model,
-        sensitivity_ifars=ifar,
-        background=background,
-        cut=cut,
-        livetime=livetime,
-        seed=seed,
+        config, model=model, sensitivity_ifars=ifar, cut=cut, seed=seed
     )
     outputs = output or [Path("sensitivity.csv")]
     for path in outputs:
         check_output(path)
-    refuse_overwriting(outputs, [*(paths or []), *settings.injections, *settings.background])
+    curves = curves_beside(outputs[0])
+    refuse_overwriting([*outputs, curves], paths, background, settings, settings.model, config)
 
     # A branch needs only a background; a model would bring its own cut.
-    needless = rank_by and settings.background and not (model or settings.periods)
+    needless = rank_by and (background or settings.background) and not (model or settings.periods)
     trained = None if needless else gmmplus.Model.load(settings.model)
-    with reserving(*outputs, curves := curves_beside(outputs[0])):
+    with reserving(*outputs, curves):
         result = gmmplus.measure_sensitivity(
-            paths or (), trained, settings, rank_by=rank_by, compare=compare
+            paths or (),
+            trained,
+            settings,
+            rank_by=rank_by,
+            compare=compare,
+            background=background or (),
+            livetime=parse_duration(livetime) if livetime else None,
         )
         brief = summaries.sensitivity(result.table)
         tables = {path: brief if path.suffix == ".tex" else result.table for path in outputs}

@@ -30,7 +30,8 @@ def train(
     import gmmplus
     from gmmplus.files import reserving
     from gmmplus.jobs.cluster import load_cluster
-    from gmmplus.search.training import save_model
+    from gmmplus.search.outputs import refuse_overwriting
+    from gmmplus.settings import DEFAULT_CONFIG
 
     settings = gmmplus.load_settings(
         config,
@@ -42,6 +43,7 @@ def train(
         cut=cut,
         livetime=livetime,
     )
+    refuse_overwriting([settings.model], settings, config or DEFAULT_CONFIG, cluster)
     if pool := load_cluster(scheduler, cluster):
         from gmmplus.jobs.folders import claim, hold
         from gmmplus.jobs.schedulers import carry_out
@@ -50,5 +52,5 @@ def train(
         with hold(settings.model.parent), claim(settings.model.parent / FOLDER, "training"):
             return typer.echo(carry_out(set_up(settings), pool))
     with reserving(settings.model):
-        save_model(gmmplus.train(settings), settings.model)
+        gmmplus.train(settings).save(settings.model)
     typer.echo(f"Model: {settings.model}")

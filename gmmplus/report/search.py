@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -24,8 +25,30 @@ from gmmplus.report.page import embed, write_page
 from gmmplus.tables import curves_beside, format_cell, read_table
 from gmmplus.units import YEAR, format_duration
 
+log = logging.getLogger(__name__)
+
 LISTED, EXPLAINED = 50, 10
-_NAMES = ("period", "waveform", "known_event", "ranking", "baseline", "file")
+_NAMES = (
+    "period",
+    "waveform",
+    "known_event",
+    "ranking",
+    "baseline",
+    "file",
+    "model_id",
+    "inputs_id",
+)
+_KINDS = {"candidates": ("searched_seconds", "score"), "sensitivity": ("hrss50", "sensitivity")}
+_FIGURES = (
+    "grid-",
+    "features-",
+    "background-",
+    "cumulative-",
+    "efficiency-",
+    "hrss50-",
+    "snr50-",
+    "distance50-",
+)
 
 Keep = Callable[[Figure, str], str]
 
@@ -39,11 +62,23 @@ def write_report(
     """Write `report.html` and `figures/` from a model and tables, by default the folder's."""
     folder = Path(folder)
     model = model or next(folder.glob("model.npz"), None)
-    candidates = candidates or _newest(folder, "candidates")
-    sensitivity = sensitivity or _newest(folder, "sensitivity")
-    if not (model or candidates or sensitivity):
-        raise InputError(f"{folder}: holds no results. Name them with --model or --candidates.")
     trained = Model.load(model) if model else None
+    named = {"candidates": candidates, "sensitivity": sensitivity}
+    paths = {
+        stem: path for stem, given in named.items() if (path := given or _newest(folder, stem))
+    }
+    if not (model or paths):
+        raise InputError(f"{folder}: holds no results. Name them with --model or --candidates.")
+    tables = {stem: _read(path, *_KINDS[stem]) for stem, path in paths.items()}
+    stale = {
+        stem: f"{paths[stem].name} is of another model. Run `gmmplus {_KINDS[stem][1]}` again."
+        for stem in _stale(tables, trained)
+    }
+    for stem, reason in stale.items():
+        if named[stem]:
+            raise InputError(reason)
+        log.info("Left out: %s", reason)
+        del tables[stem]
     pictures: dict[str, str] = {}
 
     def keep(figure: Figure, name: str) -> str:
@@ -52,14 +87,22 @@ def write_report(
 
     with matplotlib.style.context("default"):  # importing gwpy restyles Matplotlib
         periods = [_training(period, keep) for period in trained.periods] if trained else []
-        found = _candidates(candidates, trained, folder, keep) if candidates else []
-        measured = _sensitivity(sensitivity, keep) if sensitivity else []
+        found, measured = [], []
+        if "candidates" in tables:
+            found = _candidates(tables["candidates"], paths["candidates"], trained, folder, keep)
+        if "sensitivity" in tables:
+            measured = _sensitivity(tables["sensitivity"], paths["sensitivity"], keep)
     for name, url in pictures.items():
         with replacing(folder / "figures" / f"{name}.png") as scratch:
             scratch.write_bytes(base64.b64decode(url.partition(",")[2]))
+    for old in folder.glob("figures/*.png"):  # of results that the page no longer shows
+        if old.stem not in pictures and old.name.startswith(_FIGURES):
+            old.unlink()
     write_page(
         "search.html",
         folder / "report.html",
+        stale=stale,
+        identity=trained.identity if trained else "",
         periods=periods,
         analyses=found,
         sensitivities=measured,
@@ -89,6 +132,24 @@ def _read(path: Path, column: str, command: str) -> pd.DataFrame:
     return table
 
 
+def _stale(tables: dict[str, pd.DataFrame], model: Model | None) -> list[str]:
+    """Those of another model: than the one given, or with none than the candidates'."""
+    makers = {
+        stem: set(table["model_id"].dropna()) - {""}
+        for stem, table in tables.items()
+        if "model_id" in table
+    }
+    current = {model.identity} if model else makers.get("candidates")
+    stale = [stem for stem, own in makers.items() if current and not own <= current]
+    if model and "checksums" in model.provenance:  # then every table from it would say so
+        stale += [
+            stem
+            for stem, table in tables.items()
+            if stem not in makers and "T" in set(table.get("ranking", ["T"]))
+        ]
+    return stale
+
+
 def _training(period: Period, keep: Keep) -> dict[str, Any]:
     grid = "grid" in period.training
     return {
@@ -105,14 +166,16 @@ def _background_rows(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[[*rows.filter(like="time["), *(name for name in shown if name in rows)]]
 
 
-def _candidates(path: Path, model: Model | None, folder: Path, keep: Keep) -> list[dict[str, Any]]:
+def _candidates(
+    table: pd.DataFrame, path: Path, model: Model | None, folder: Path, keep: Keep
+) -> list[dict[str, Any]]:
     sections = []
-    table = _read(path, "searched_seconds", "score").dropna(subset="T")
-    for name, rows in table.groupby("analysis", observed=True):
-        # The expected count is that of one slide: zero lag, or the one rehearsed on.
-        slid = (rows["lag"] != 0) | (rows["slag"] != 0)
-        searched = rows[~slid] if len(rows[["lag", "slag"]].drop_duplicates()) > 1 else rows
-        drawable = len(searched) and searched["searched_seconds"].notna().all()
+    slides = table[["lag", "slag"]].drop_duplicates()
+    rehearsal = slides.iloc[0].to_dict() if len(slides) == 1 and slides.any(axis=None) else None
+    if not rehearsal:  # slides from --all-lags are no candidates
+        table = table[(table["lag"] == 0) & (table["slag"] == 0)]
+    for name, rows in table.dropna(subset="T").groupby("analysis", observed=True):
+        drawable = rows["searched_seconds"].notna().all()
         drawable = drawable and "injection_time" not in rows
         top = rows.head(EXPLAINED)
         reasons = zip(top["gps_time"], explain(top, model) if model else [], strict=False)
@@ -122,10 +185,13 @@ def _candidates(path: Path, model: Model | None, folder: Path, keep: Keep) -> li
             {
                 "name": name,
                 "count": len(rows),
+                "rehearsal": rehearsal,
+                "backgrounds": sorted(set(rows.get("background", []))),
+                "inputs": rows["inputs_id"].iloc[0] if "inputs_id" in rows else "",
                 "seconds": rows["searched_seconds"].iloc[0],
                 "table": summaries.candidates(listed),
                 "links": [_link(path, page, folder) if page else "" for page in pages],
-                "cumulative": drawable and keep(plots.cumulative(searched), f"cumulative-{name}"),
+                "cumulative": drawable and keep(plots.cumulative(rows), f"cumulative-{name}"),
                 "reasons": [
                     (time, why.features, _background_rows(why.neighbours)) for time, why in reasons
                 ],
@@ -139,23 +205,32 @@ def _link(table: Path, page: str, folder: Path) -> str:
     return quote(os.path.relpath(table.parent.joinpath(*Path(page).parts[-3:]), folder))
 
 
-def _sensitivity(path: Path, keep: Keep) -> list[dict[str, Any]]:
-    table = _read(path, "hrss50", "sensitivity")
+def _sensitivity(table: pd.DataFrame, path: Path, keep: Keep) -> list[dict[str, Any]]:
     curves = _read(curves_beside(path), "efficiency", "sensitivity")
-    sections = []
-    for (analysis, years), rows in table.groupby(["analysis", "ifar_years"], observed=True):
-        name = f"{analysis} at {format_duration(years * YEAR)}"
-        own = curves[(curves["analysis"] == analysis) & (curves["ifar_years"] == years)]
-        if own.empty:
+    # Older tables lack some of these columns, and a blank is read as NaN.
+    usual = {"period": "", "against": "hrss", "model_id": "", "inputs_id": ""}
+    table, curves = (
+        rows.assign(**{name: rows.get(name, value) for name, value in usual.items()}).fillna(usual)
+        for rows in (table, curves)
+    )
+    key = ["analysis", "ifar_years", *usual]
+    drawn, sections = dict(list(curves.groupby(key, observed=True))), []
+    for which, rows in table.groupby(key, observed=True):
+        if which not in drawn:
             raise InputError(
                 f"{curves_beside(path)}: is of another run. Measure sensitivity again."
             )
+        analysis, years, period, against, *_ = which
+        name = f"{analysis}{f', period {period} alone,' if period else ''}"
+        name += f" at {format_duration(years * YEAR)}"
         sections.append(
             {
                 "name": name,
                 "table": summaries.sensitivity(rows),
-                "hrss50": keep(plots.hrss50(rows), f"hrss50-{name}"),
-                "curves": keep(plots.efficiency_curves(own), f"efficiency-{name}"),
+                "hrss50": keep(plots.halfway(rows, against), f"{against}50-{name}"),
+                "curves": keep(
+                    plots.efficiency_curves(drawn[which], against), f"efficiency-{name}"
+                ),
             }
         )
     return sections

@@ -17,6 +17,7 @@ from gmmplus.report.axes import logarithmic
 from gmmplus.units import YEAR, format_duration
 
 SIGNAL, NOISE = "C0", "C1"
+_AXES = {"hrss": "hrss (1/\N{SQUARE ROOT}Hz)", "snr": "network SNR", "distance": "distance (Mpc)"}
 _PLAIN: dict[str, Any] = {"axes_class": Axes}  # importing gwpy replaces the default
 
 
@@ -118,7 +119,7 @@ def poisson_quantile(share: float, mean: np.ndarray) -> np.ndarray:
     return np.where(np.exp(-mean) >= share, 0, np.ceil(special.pdtrik(share, mean)))
 
 
-def efficiency_curves(curves: pd.DataFrame) -> Figure:
+def efficiency_curves(curves: pd.DataFrame, against: str) -> Figure:
     """A panel for each waveform, and in it a curve for each ranking."""
     waveforms = list(curves.groupby("waveform"))
     rows = -(-len(waveforms) // 6)
@@ -133,25 +134,31 @@ def efficiency_curves(curves: pd.DataFrame) -> Figure:
         axes.axhline(0.5, color="0.85", linewidth=0.8)
         for n, (ranking, both) in enumerate(table.groupby("ranking", sort=False)):
             points, line = both.dropna(subset="injected"), both[both["injected"].isna()]
-            axes.plot(np.log10(points["hrss"]), points["efficiency"], f"C{n}.")
-            axes.plot(np.log10(line["hrss"]), line["efficiency"], f"C{n}", label=ranking)
+            axes.plot(np.log10(points[against]), points["efficiency"], f"C{n}.")
+            axes.plot(np.log10(line[against]), line["efficiency"], f"C{n}", label=ranking)
     figure.legend(*axes.get_legend_handles_labels(), loc="upper center", ncols=2, frameon=False)
-    figure.supxlabel("log10 hrss", size=10, y=0.003)
+    figure.supxlabel(f"log10 {_AXES[against]}", size=10, y=0.003)
     figure.supylabel("efficiency", size=10, x=0.005)
     return figure
 
 
-def hrss50(table: pd.DataFrame) -> Figure:
-    figure, axes = _panel("", "hrss50 (1/\N{SQUARE ROOT}Hz)", width=10)
-    x, best = np.arange(len(table)), table["hrss50"]
+def halfway(table: pd.DataFrame, against: str) -> Figure:
+    """The hrss, SNR or distance at which half of each waveform is found."""
+    figure, axes = _panel("", f"{_AXES[against]} at 50%", width=10)
+    x, best = np.arange(len(table)), table[f"{against}50"]
     if best.notna().any():
         axes.plot(x, best, "C0o", label=table["ranking"].iloc[0])
         # An interval that leaves the injected range has no end.
-        ends = table[["hrss50_low", "hrss50_high"]].clip(best.min() / 3, best.max() * 3)
-        axes.vlines(x, ends["hrss50_low"], ends["hrss50_high"], "C0")
+        ends = table[[f"{against}50_low", f"{against}50_high"]].to_numpy()
+        low, high = ends.clip(best.min() / 3, best.max() * 3).T
+        axes.vlines(x, low, high, "C0")
         if "baseline" in table:
             axes.plot(
-                x, table["baseline_hrss50"], "C1s", mfc="none", label=table["baseline"].iloc[0]
+                x,
+                table[f"baseline_{against}50"],
+                "C1s",
+                mfc="none",
+                label=table["baseline"].iloc[0],
             )
         logarithmic(axes, "y")
         axes.legend()

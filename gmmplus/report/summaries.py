@@ -8,18 +8,22 @@ import pandas as pd
 from gmmplus.tables import format_cell
 from gmmplus.units import YEAR, format_duration
 
+UNITS = {"hrss": (1e-22, " / 1e-22"), "snr": (1, ""), "distance": (1, " / Mpc")}
+
 
 def candidates(table: pd.DataFrame) -> pd.DataFrame:
     brief = {
         "GPS time": table["gps_time"],
         "T": table["T"].astype(float),
-        "iFAR": np.where(table["ifar_is_bound"], "> ", "") + _durations(table["ifar_years"]),
+        "iFAR": _ifars(table, "ifar_years", "ifar_is_bound"),
         "p-value": table["p_value"],
     }
     if "known_event" in table:
-        brief["iFAR less known"] = _durations(table["ifar_years_without_known"])
-    optional = ["rho[0]", "known_event", "verdict", "verdict_model"]
-    optional += [name for name in ("period", "slag", "lag") if table[name].nunique() > 1]
+        columns = "ifar_years_without_known", "ifar_without_known_is_bound"
+        brief["iFAR less known"] = _ifars(table, *columns)
+    optional = ["rehearsal", "rho[0]", "known_event", "verdict", "verdict_model"]
+    varying = table.filter(["background", "period", "slag", "lag"]).nunique() > 1
+    optional += list(varying.index[varying])
     brief |= {name.replace("_", " "): table[name] for name in optional if name in table}
     return pd.DataFrame(brief)
 
@@ -28,15 +32,32 @@ def sensitivity(table: pd.DataFrame) -> pd.DataFrame:
     brief = {"waveform": table["waveform"], "iFAR": _durations(table["ifar_years"])}
     if table["analysis"].nunique() > 1:
         brief["network"] = table["analysis"]
-    brief["hrss10"] = table["hrss10"] / 1e-22
-    brief["hrss50 / 1e-22"] = table["hrss50"] / 1e-22
+    periods = table.get("period", pd.Series("", table.index)).astype("string").fillna("")
+    if (periods != "").any():
+        brief["period"] = periods.replace("", "all")
+    against = table.get("against", pd.Series("hrss", table.index)).astype(str)
+    units = against.map({name: unit for name, (unit, _) in UNITS.items()})
+
+    def column(pattern: str) -> pd.Series:
+        names = pattern.replace("hrss", "{}").format
+        return (
+            pd.Series([table.at[row, names(each)] for row, each in against.items()], table.index)
+            / units
+        )
+
+    if against.nunique() > 1:
+        brief["against"] = against.map(lambda name: name + UNITS[name][1])
+    name, unit = (
+        (against.iloc[0], UNITS[against.iloc[0]][1]) if against.nunique() == 1 else ("at ", "")
+    )
+    brief[f"{name}10"], brief[f"{name}50{unit}"] = column("hrss10"), column("hrss50")
     brief["90% interval"] = [
-        "" if np.isnan(low) else f"{low / 1e-22:.3g} to {high / 1e-22:.3g}"
-        for low, high in zip(table["hrss50_low"], table["hrss50_high"], strict=True)
+        "" if np.isnan(low) else f"{low:.3g} to {high:.3g}"
+        for low, high in zip(column("hrss50_low"), column("hrss50_high"), strict=True)
     ]
-    brief["hrss90"] = table["hrss90"] / 1e-22
+    brief[f"{name}90"] = column("hrss90")
     if "baseline" in table:
-        brief["baseline"] = table["baseline_hrss50"] / 1e-22
+        brief["baseline"] = column("baseline_hrss50")
         brief["change"] = ["" if np.isnan(x) else f"{x:+.0f}%" for x in table["change_percent"]]
     # The notes on the other two levels would crowd the table.
     notes = table["note"].astype("string").str.extract(r"(\w+ \w+ 50%)")[0]
@@ -72,6 +93,10 @@ def as_text(brief: pd.DataFrame) -> str:
     return (
         "" if brief.empty else brief.astype(object).map(format_cell).to_string(index=False) + "\n"
     )
+
+
+def _ifars(table: pd.DataFrame, years: str, bound: str) -> np.ndarray:
+    return np.where(table.get(bound, False), "> ", "") + _durations(table[years])
 
 
 def _durations(years: pd.Series) -> np.ndarray:

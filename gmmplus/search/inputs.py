@@ -1,18 +1,21 @@
-"""The triggers that the settings name: read, selected and checked."""
+"""The edge: the files that a command names, read once, selected and checked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from gmmplus.errors import InputError
 from gmmplus.expressions import attributes_of
-from gmmplus.model import Model
+from gmmplus.files import identity
+from gmmplus.model import Model, Period
 from gmmplus.settings import Settings
-from gmmplus.triggers import TriggerSet, read
-from gmmplus.triggers.production import UNLABELLED, ZERO_LAG
+from gmmplus.triggers import TriggerSet, read, read_networks
+from gmmplus.triggers.production import LATEST_GPS
 from gmmplus.triggers.segments import coalesce, read_segments
-from gmmplus.triggers.selection import Vetoes, select
+from gmmplus.triggers.selection import EVERY_DETECTOR, Vetoes, select
+from gmmplus.units import format_duration
 
 Paths = str | Path | Sequence[str | Path]
 SHOWN = ("rho[0]", "netcc[0]", "frequency[0]")  # kept for people to read, where files have them
@@ -31,61 +34,91 @@ def read_vetoes(settings: Settings, model: Model | None = None) -> dict[str, np.
     return vetoes
 
 
-def span(settings: Settings) -> tuple[float, float]:
+def require_vetoes_used(settings: Settings, searched: Iterable[TriggerSet | Period]) -> None:
+    detectors = sorted({name for each in searched for name in each.detectors})
+    for name, paths in settings.vetoes.items():
+        if paths and name not in (*detectors, EVERY_DETECTOR):
+            raise InputError(
+                f"{paths[0]}: vetoes {name}, but the triggers are of {' '.join(detectors)}. "
+                "Mend the detector's name under `vetoes`."
+            )
+
+
+def span(settings: Settings) -> np.ndarray:
     start = -np.inf if settings.start is None else settings.start
-    return start, np.inf if settings.end is None else settings.end
+    return np.array([start, np.inf if settings.end is None else settings.end])
 
 
-def read_own(key: str, settings: Settings, attributes: Sequence[str], vetoes: Vetoes) -> TriggerSet:
-    """A period's `background` or `signal`, as its settings select it."""
+def read_own(
+    key: str,
+    settings: Settings,
+    attributes: Sequence[str],
+    vetoes: Vetoes,
+    own_livetime: bool = False,
+) -> TriggerSet:
+    """A period's `background`, `signal` or `injections`, as its settings select it.
+
+    `livetime` is that of the files, or with `own_livetime` of their part between `start` and `end`.
+    """
     paths = getattr(settings, key)
     if not paths:
         raise InputError(f"no {key} files. Give --{key}, or set `{key}` in gmmplus.yaml.")
-    wanted = [*attributes, *attributes_of(settings.cut)]
-    found = read(paths, wanted, settings.detectors).during(*span(settings))
+    found = read(paths, [*attributes, *attributes_of(settings.cut)], settings.detectors)
     found.require([])
-    return select(found, settings.cut, vetoes)
+    limits = span(settings).clip(-LATEST_GPS, LATEST_GPS)[None]
+    if key == "background":
+        found = as_background(found.during(limits) if own_livetime else found, settings.livetime)
+    return select(found.during(limits), settings.cut, vetoes)
 
 
-def background_seconds(found: TriggerSet, settings: Settings) -> float:
-    """The slid livetime, having checked that this is background."""
-    if "injection_time" in found.triggers:
+def as_background(found: TriggerSet, livetime: float | None) -> TriggerSet:
+    """Checked to be slides with a livetime, which the user states if the files do not."""
+    if found.simulated:
         raise InputError(f"{found.name}: is a simulation, not background. Give a background run.")
-    seconds = found.background_seconds if found.livetime is not None else settings.livetime
-    if seconds is None:
-        raise InputError(
-            f"{found.name}: has no livetime. Set `livetime`, or add a `live_` companion table."
-        )
-    if not seconds:
+    if found.livetime is None:
+        if livetime is None:
+            raise InputError(
+                f"{found.name}: has no livetime. Set `livetime`, or add a `live_` companion table."
+            )
+        return replace(found, stated_seconds=livetime)
+    if not found.background_seconds:
         raise InputError(f"{found.name}: has no time slides here. Give a background run with lags.")
-    return seconds
-
-
-def slid(found: TriggerSet) -> TriggerSet:
-    return found.where(found.triggers["slide"] != ZERO_LAG)
-
-
-def unslid(found: TriggerSet) -> TriggerSet:
-    return found.where(found.triggers["slide"].isin([ZERO_LAG, UNLABELLED]))
-
-
-def require_alike(found: TriggerSet, detectors: Sequence[str], rho: str | None, other: str) -> None:
-    """Refuse triggers of another network or definition of rho[0] than `other`'s."""
-    if found.detectors and detectors and list(found.detectors) != list(detectors):
+    if livetime and not np.isclose(livetime, found.background_seconds, rtol=0.01):
         raise InputError(
-            f"{found.name}: is of network {found.network}, but {other} is of "
-            f"{''.join(detectors)}. Train one model, or one period, for each network."
+            f"{found.name}: has {format_duration(found.background_seconds)} of slides, not "
+            f"{format_duration(livetime)}. Drop `livetime`, which is for tables that have none."
         )
-    if found.rho and rho and found.rho != rho:
+    return found
+
+
+def read_for(
+    model: Model, paths: Paths, settings: Settings, extra: Sequence[str] = ()
+) -> list[TriggerSet]:
+    """A set for each network, with the attributes that the model needs."""
+    if settings.cut and settings.cut != model.cut:
         raise InputError(
-            f"{found.name}: defines rho[0] as with {found.rho}, but {other} as with {rho}. "
+            f"the config's cut, `{settings.cut}`, is not the model's, `{model.cut}`, and "
+            "background and candidates must be cut alike. Train again, or restore the cut."
+        )
+    require_vetoes_used(settings, model.periods)
+    return read_networks(listed(paths), [*model.attributes, *extra], settings.detectors)
+
+
+def require_alike(found: TriggerSet, other: TriggerSet | Period, name: str) -> None:
+    """Refuse triggers of another network or definition of rho[0]."""
+    if found.detectors and other.detectors and list(found.detectors) != list(other.detectors):
+        raise InputError(
+            f"{found.name}: is of network {found.network}, but {name} is of "
+            f"{other.network}. Train one model, or one period, for each network."
+        )
+    if found.rho and other.rho and found.rho != other.rho:
+        raise InputError(
+            f"{found.name}: defines rho[0] as with {found.rho}, but {name} as with {other.rho}. "
             "Use runs made with the same cWB settings."
         )
 
 
-def extent(found: TriggerSet) -> np.ndarray:
-    """The time that a run covers: its jobs', or failing that its triggers'."""
-    segments, times = found.segments, found.triggers["time[0]"]
-    if not len(segments) and len(times):
-        segments = np.array([[times.min() - 1, times.max() + 1]])
-    return coalesce(segments)
+def identity_of(sets: Iterable[TriggerSet], vetoes: Vetoes) -> str:
+    """From the files' contents, whatever their names and order."""
+    checksums = sorted({each for found in sets for each in found.checksums.values()})
+    return identity(checksums, sorted(vetoes.items()))

@@ -21,7 +21,7 @@ def inspect(paths: inputs.Paths, detectors: Sequence[str] | None = None) -> dict
             source.require(["Qveto[0]", "Lveto[0]"] if source.format == "cWB" else [])
         except InputError as error:
             problems.append(str(error))
-    simulation = "injection_time" in found.triggers
+    simulation = found.simulated
     injections = found.injections
     needed = attributes_of(*ensemble_features(len(found.detectors)))
     return {
@@ -34,7 +34,7 @@ def inspect(paths: inputs.Paths, detectors: Sequence[str] | None = None) -> dict
         else "background",
         "detectors": list(found.detectors),
         "triggers": len(found.triggers),
-        "zero_lag_triggers": len(inputs.unslid(found).triggers),
+        "zero_lag_triggers": len(found.unslid().triggers),
         "vetoed_triggers": int(found.triggers["vetoed"].sum()),
         "background_seconds": found.background_seconds,
         "zero_lag_seconds": found.slide_seconds(),

@@ -1,32 +1,24 @@
 """`gmmplus sensitivity`: simulations and a ranking to the hrss that a search finds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import Expression
+from gmmplus.expressions import Defined, Expression
 from gmmplus.model import Model, Period
-from gmmplus.search import inputs, periods
+from gmmplus.search import backgrounds, inputs, periods
 from gmmplus.search.recipes import reachable_ifar
-from gmmplus.sensitivity import Outcome, Sensitivity, measure
+from gmmplus.sensitivity import Outcome, Sensitivity, amplitudes, measure
 from gmmplus.settings import Settings
 from gmmplus.significance import Background
 from gmmplus.triggers import TriggerSet
+from gmmplus.triggers.paths import find
 from gmmplus.triggers.selection import Vetoes, recovered
-
-
-@dataclass(frozen=True)
-class _Part:
-    """One period's simulations, and the settings that name its background."""
-
-    simulation: TriggerSet
-    settings: Settings
-    analysis: str
-    weight: float = 1.0
-    period: Period | None = None
 
 
 def measure_sensitivity(
@@ -36,73 +28,129 @@ def measure_sensitivity(
     *,
     rank_by: str | None = None,
     compare: str | None = None,
+    background: inputs.Paths = (),
+    livetime: float | None = None,
 ) -> Sensitivity:
     """hrss10, hrss50 and hrss90 for each waveform, at each of `settings.sensitivity_ifars`.
 
     Triggers are ranked by the model's T, or by the expression `rank_by`, which needs no model.
-    `compare` is a second expression, to set beside the first ranking.
+    `compare` is a second expression, to set beside the first ranking. `background` names the
+    slides of new time, and `livetime` gives their seconds if their files do not.
     """
     settings = settings or Settings()
-    formulas = {text: Expression(text) for text in (rank_by, compare) if text}
-    extra = [name for formula in formulas.values() for name in formula.attributes]
     if not (model or rank_by):
         raise InputError("nothing to rank by. Give a model, or an expression such as rho[0].")
+    if compare and compare == rank_by:
+        raise InputError(f"`{compare}` is the ranking itself. Compare it with another.")
+    formulas = {text: Expression(text) for text in (rank_by, compare) if text}
+    extra = [*inputs.SHOWN, *(name for each in formulas.values() for name in each.attributes)]
     vetoes = inputs.read_vetoes(settings, model)
+    rankings: dict[str, list[Outcome]] = {text: [] for text in (rank_by or "T", *formulas)}
+
     if model:
-        parts = _with_model(paths, model, settings, vetoes, extra)
+        analyses = periods.analyses(model.periods)
+        simulations = _read_simulations(paths, model, settings, vetoes, extra)
+        named = _read_named(background, livetime, model, settings, extra)
+        slides, read = periods.divide(named, model, vetoes), [*simulations.values(), *named]
+        for period in (period for period in model.periods if period.name in simulations):
+            found = _recovered(simulations[period.name], settings)
+            others = slides.get(period.name, found)
+            objection = backgrounds.objection(period, found, model, vetoes)
+            if not rank_by:
+                rankings["T"] += _by_mixtures(period, found, others, objection)
+            if formulas:
+                noise = _read_again(period, model, settings, vetoes, extra)
+            for text, formula in formulas.items():
+                rank = partial(_ranked, formula)
+                parts = backgrounds.calibrate(
+                    period, found, others, _rates(formula, noise), rank, objection
+                )
+                rankings[text] += [
+                    _outcome(period, others, part, rank(part), rates) for part, rates in parts
+                ]
+        if background:
+            backgrounds.require_used(named, [o.background for o in rankings[rank_by or "T"]], model)
     else:
-        parts = [_without_model(paths, settings, vetoes, extra)]
-    rankings = {} if rank_by else {"T": [_ranked_by_mixtures(part) for part in parts]}
-    for text, formula in formulas.items():
-        rankings[text] = [_ranked_by(formula, part, vetoes) for part in parts]
+        if settings.periods:
+            raise InputError(
+                "ranking several periods needs their model. Run `gmmplus train` first."
+            )
+        settings = settings.changed(injections=_injections(paths, settings))
+        if background:
+            settings = settings.changed(background=tuple(inputs.listed(background)))
+        settings = settings.changed(livetime=livetime or settings.livetime)
+        found, noise = read = [
+            inputs.read_own(key, settings, extra, vetoes) for key in ("injections", "background")
+        ]
+        inputs.require_vetoes_used(settings, read)
+        inputs.require_alike(found, noise, noise.name)
+        if reason := backgrounds.unlike_slides(found, noise):
+            raise InputError(f"{found.name}: {reason}")
+        found, analyses = _recovered(found, settings), {"": found.network or "all"}
+        for text, formula in formulas.items():
+            statistic = _by_injection(found, _ranked(formula, found))
+            rankings[text] = [Outcome(found.injections, statistic, _rates(formula, noise))]
 
     ifars = settings.sensitivity_ifars
-    if not ifars and model and not rank_by:
-        ifars = (min(period.training["ifar"] for period in model.periods),)
     shortest = min(each.background.seconds for ranking in rankings.values() for each in ranking)
-    return measure(rankings, ifars or [reachable_ifar(None, shortest)], settings.seed)
+    if not ifars and model and not rank_by:
+        ifar = min(period.training["ifar"] for period in model.periods)
+        ifars = (ifar,) if ifar <= shortest else ()
+    result = measure(rankings, analyses, ifars or [reachable_ifar(None, shortest)], settings.seed)
+    made_by = {
+        "model_id": model.identity if model else "",
+        "inputs_id": inputs.identity_of(read, vetoes),
+    }
+    return Sensitivity(result.table.assign(**made_by), result.curves.assign(**made_by))
 
 
-def _with_model(
+def _read_simulations(
     paths: inputs.Paths, model: Model, settings: Settings, vetoes: Vetoes, extra: Sequence[str]
-) -> list[_Part]:
-    own = {p.name: settings.by_period().get(p.name, settings) for p in model.periods}
-    # Files that a period names for itself are its own, whatever their times.
-    named = [
-        p for p in model.periods if not paths and own[p.name].injections != settings.injections
-    ]
-    pairs = [
-        pair
-        for period in named
-        for pair in periods.read_by_period(
-            own[period.name].injections, model, settings, vetoes, extra, period
-        )
-    ]
-    if not named or (settings.injections and len(named) < len(model.periods)):
-        shared = periods.read_by_period(
-            _injections(paths, settings), model, settings, vetoes, extra
-        )
-        pairs += [pair for pair in shared if pair[0].name not in {p.name for p in named}]
-    analysis = periods.analyses(model.periods)
-    parts = []
-    for period, found in pairs:
-        periods.require_vetoed_alike(period, model, vetoes)
-        changes = {"cut": model.cut, "start": period.span[0], "end": period.span[1]}
-        changes["background"] = own[period.name].background or period.background_files
-        weight = period.zero_lag_seconds or np.diff(period.segments).sum()
-        its = own[period.name].model_copy(update=changes)
-        parts.append(_Part(_recovered(found, settings), its, analysis[period.name], weight, period))
-    return parts
+) -> dict[str, TriggerSet]:
+    """By period. Files that a period names for itself are its own, whatever their times."""
+    own: dict[str, TriggerSet] = {}
+    for period in model.periods:
+        if not paths and (entry := settings.periods.get(period.name)) and entry.injections:
+            networks = inputs.read_for(model, entry.injections, settings, extra)
+            own |= periods.divide(networks, model, vetoes, period)
+    if own and not (settings.injections and len(own) < len(model.periods)):
+        return own
+    networks = inputs.read_for(model, _injections(paths, settings), settings, extra)
+    return periods.divide(networks, model, vetoes) | own
 
 
-def _without_model(
-    paths: inputs.Paths, settings: Settings, vetoes: Vetoes, extra: Sequence[str]
-) -> _Part:
-    if settings.periods:
-        raise InputError("ranking several periods needs their model. Run `gmmplus train` first.")
-    settings = settings.model_copy(update={"injections": _injections(paths, settings)})
-    found = inputs.read_own("injections", settings, extra, vetoes)
-    return _Part(_recovered(found, settings), settings, found.network or "all")
+def _read_named(
+    paths: inputs.Paths,
+    livetime: float | None,
+    model: Model,
+    settings: Settings,
+    extra: Sequence[str],
+) -> list[TriggerSet]:
+    """The slides given, or else the config's background, unless the model has stored just that."""
+    if not paths:
+        with suppress(InputError):  # it need not be on this machine
+            files = find(path for own in settings.by_period().values() for path in own.background)
+            stored = {Path(name).resolve() for p in model.periods for name in p.background_files}
+            paths = list(dict.fromkeys(file for file in files if file.resolve() not in stored))
+        if livetime and not paths:
+            raise InputError("--livetime is for new slides, and the model has its own. Drop it.")
+        livetime = livetime or settings.livetime
+    networks = inputs.read_for(model, paths, settings, extra) if paths else []
+    return [inputs.as_background(found, livetime) for found in networks]
+
+
+def _read_again(
+    period: Period, model: Model, settings: Settings, vetoes: Vetoes, extra: Sequence[str]
+) -> TriggerSet:
+    """The period's background with other attributes, from the config's files if its own moved."""
+    own = settings.by_period().get(period.name, settings)
+    if all(Path(name).exists() for name in period.background_files) or not own.background:
+        own = own.model_copy(update={"background": period.background_files})
+    changes = {"cut": model.cut, "start": period.span[0], "end": period.span[1]}
+    changes["livetime"] = period.training.get("livetime", own.livetime)
+    noise = inputs.read_own("background", own.model_copy(update=changes), extra, vetoes, True)
+    inputs.require_alike(noise, period, "the model")
+    return noise
 
 
 def _injections(paths: inputs.Paths, settings: Settings) -> inputs.Paths:
@@ -116,42 +164,63 @@ def _recovered(found: TriggerSet, settings: Settings) -> TriggerSet:
         raise InputError(
             f"{found.name}: lists no injections. Give a simulation with its `mdc_` companion."
         )
-    if not (found.injections["hrss"] > 0).all():
-        raise InputError(
-            f"{found.name}: an injection's hrss is not positive. Mend its `mdc_` file."
-        )
+    found = replace(found, injections=amplitudes(found.injections, found.name))
     return recovered(found, settings.time_windows)
 
 
-def _ranked_by_mixtures(part: _Part) -> Outcome:
-    assert part.period
-    statistic = part.period.statistic(part.simulation.triggers)
-    if np.isnan(statistic).any():
+def _by_mixtures(
+    period: Period, found: TriggerSet, slides: TriggerSet, objection: str | None
+) -> list[Outcome]:
+    """Injections are ranked as the candidates that they stand for would be."""
+    if not period.scoring(found.triggers).any(axis=0).all():
         raise InputError(
-            f"{part.simulation.name}: the model was fitted or tuned on these injections, "
+            f"{found.name}: the model was fitted or tuned on these injections, "
             "so they would flatter it. Give other simulations."
         )
-    return _outcome(part, statistic, part.period.calibration)
+
+    def rank(some: TriggerSet) -> np.ndarray:
+        return period.statistic(some.triggers)
+
+    outcomes = []
+    for part, rates in backgrounds.calibrate(
+        period, found, slides, period.calibration, rank, objection
+    ):
+        if rates.origin != "stored" or period.split.by == "slide":
+            outcomes.append(_outcome(period, slides, part, rank(part), rates))
+            continue
+        # In the model's own time each candidate has one fold, so it is efficiencies that average.
+        each = np.full((len(part.triggers), len(period.folds)), np.nan, np.float32)
+        for column, (rows, values) in zip(each.T, period.by_fold(part.triggers), strict=True):
+            column[rows] = values
+        each = np.where(np.isnan(each), np.fmax.reduce(each, axis=1, keepdims=True), each)
+        outcome = _outcome(period, slides, part, each, rates)
+        outcomes.append(replace(outcome, shares=period.split.shares.tolist()))
+    return outcomes
 
 
-def _ranked_by(formula: Expression, part: _Part, vetoes: Vetoes) -> Outcome:
-    noise = inputs.read_own("background", part.settings, formula.attributes, vetoes)
-    inputs.require_alike(part.simulation, noise.detectors, noise.rho, noise.name)
-    seconds, noise = inputs.background_seconds(noise, part.settings), inputs.slid(noise)
-
-    def statistic(found: TriggerSet) -> np.ndarray:
-        found.require(formula.attributes)
-        return np.nan_to_num(formula(found.triggers), nan=-np.finfo(float).max)
-
-    background = Background(statistic(noise), noise.times, seconds)
-    return _outcome(part, statistic(part.simulation), background)
+def _ranked(formula: Expression, found: TriggerSet) -> np.ndarray:
+    found.require(formula.attributes)
+    return np.nan_to_num(formula(Defined(found.triggers)), nan=-np.finfo(float).max)
 
 
-def _outcome(part: _Part, statistic: np.ndarray, background: Background) -> Outcome:
-    simulation = part.simulation
-    assert simulation.injections is not None
-    found = pd.Series(statistic, simulation.triggers["injection"], float)
-    injections = simulation.injections.assign(
-        statistic=found.reindex(simulation.injections.index, fill_value=-np.inf)
-    )
-    return Outcome(injections, background, part.analysis, part.weight)
+def _rates(formula: Expression, noise: TriggerSet) -> Background:
+    slid = noise.slid()
+    return Background(_ranked(formula, slid), slid.times, noise.background_seconds, noise.segments)
+
+
+def _outcome(
+    period: Period, slides: TriggerSet, found: TriggerSet, statistic: np.ndarray, rates: Background
+) -> Outcome:
+    """It weighs as much as the time that was searched against that background."""
+    weight = period.zero_lag_seconds or np.diff(period.segments).sum()
+    if rates.origin != "stored":
+        new = backgrounds.new_slides(period, slides)
+        weight = new.slide_seconds() or np.diff(new.segments).sum()
+    return Outcome(found.injections, _by_injection(found, statistic), rates, period.name, weight)
+
+
+def _by_injection(found: TriggerSet, statistic: np.ndarray) -> np.ndarray:
+    assert found.injections is not None
+    rows = np.full((len(found.injections), *statistic.shape[1:]), -np.inf, statistic.dtype)
+    rows[found.injections.index.get_indexer(found.triggers["injection"])] = statistic
+    return rows

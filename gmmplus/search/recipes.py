@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 from gmmplus import folds
 from gmmplus.classifier import Classifier, ensemble, grid, require_enough
 from gmmplus.errors import InputError
-from gmmplus.expressions import Expression
-from gmmplus.features import EMPHASIS, LOUDNESS
+from gmmplus.expressions import Defined, Expression
+from gmmplus.features import EMPHASIS, LOUDNESS, evaluate
 from gmmplus.progress import track
 from gmmplus.settings import Settings
 from gmmplus.significance import Background
@@ -29,16 +29,33 @@ _ROUND_IFARS = ["1s", "1min", "10min", "1h", "6h", "1d", "7d", "30d", "1yr", "5y
 class TrainingSet:
     """Slid background and recovered signals, with their features and the livetime."""
 
+    run: TriggerSet  # the background with its zero lag, which never trains
     background: TriggerSet
     signal: TriggerSet
     features: list[str]
     glitches: np.ndarray
     bursts: np.ndarray
-    seconds: float
+
+    @classmethod
+    def of(cls, run: TriggerSet, signal: TriggerSet, features: list[str]) -> "TrainingSet":
+        """In order of time, so that no fit depends on how the triggers were divided into files."""
+        sets, points = [], []
+        for found in (run.slid(), signal):
+            own = evaluate(features, found.triggers)
+            order = np.lexsort(
+                [np.where(np.isfinite(own), own, 0).sum(axis=1), *found.times.T[::-1]]
+            )
+            sets.append(replace(found, triggers=found.triggers.iloc[order]))
+            points.append(own[order])
+        return cls(run, sets[0], sets[1], features, points[0], points[1])
+
+    @property
+    def seconds(self) -> float:
+        return self.background.background_seconds
 
     @cached_property
     def edges(self) -> np.ndarray:
-        return folds.cell_edges(self.background.times, self.background.segments.ravel())
+        return folds.cell_edges(self.background.times, self.background.jobs)
 
     def slides(self) -> tuple[np.ndarray, np.ndarray]:
         """The slides' numbers, in order, and the livetime of each."""
@@ -117,7 +134,7 @@ def cross_fit(data: TrainingSet, settings: Settings, fit: Fitter = fit_here) -> 
     )
     emphasis, formula = np.ones(len(data.bursts)), Expression(EMPHASIS)
     if set(formula.attributes) <= set(data.signal.triggers):
-        emphasis = np.nan_to_num(formula(data.signal.triggers), nan=1).clip(0.01, 1000)
+        emphasis = np.nan_to_num(formula(Defined(data.signal.triggers)), nan=1).clip(0.01, 1000)
     fitted = np.array(data.features) != LOUDNESS
     calls = (
         {

@@ -14,6 +14,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from gmmplus.classifier import Classifier
 from gmmplus.classifier.ensemble import fit_ensemble
 from gmmplus.classifier.grid import search_grid
 from gmmplus.config import validate
@@ -21,9 +22,9 @@ from gmmplus.errors import InputError
 from gmmplus.files import read_json, reserving, write_text
 from gmmplus.jobs import Job, runnable
 from gmmplus.jobs.folders import kind_of
-from gmmplus.model import load_archive, save_archive
+from gmmplus.model import load_archive, rebuilt, save_archive
 from gmmplus.search import inputs
-from gmmplus.search.training import save_model, train, train_period
+from gmmplus.search.training import read_training, train, train_period
 from gmmplus.settings import Settings
 
 FOLDER = "model-folds"  # beside the model
@@ -51,10 +52,9 @@ def set_up(settings: Settings) -> "Training":
             periods[-1].append(key)
         raise _WrittenDown
 
-    vetoes = inputs.read_vetoes(settings)
-    for name, own in settings.by_period().items():
+    for name, data in read_training(settings, inputs.read_vetoes(settings)).items():
         with suppress(_WrittenDown):
-            train_period(name, own, vetoes, write_down)
+            train_period(name, settings, data, write_down)
     plan = {
         "periods": periods,
         "working_folder": str(Path.cwd()),
@@ -96,12 +96,15 @@ class Training:
                 raise InputError(
                     "The triggers have changed since the DAG was written. Train again."
                 )
-            return [load_archive(path) for path in paths]
+            fits = [load_archive(path) for path in paths]
+            if function is fit_ensemble:
+                return rebuilt(list[Classifier], fits)
+            return [(rebuilt(Classifier, classifier), grid) for classifier, grid in fits]
 
         settings = validate(Settings, self.plan["settings"], None)
         model = folder / settings.model.name
         with chdir(self.plan["working_folder"]), reserving(model):
-            save_model(train(settings, read_back), model)
+            train(settings, read_back).save(model)
         write_report(folder, model)
         return f"Model: {model}\nReport: {folder / 'report.html'}"
 

@@ -4,76 +4,77 @@ import logging
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
 from gmmplus.expressions import attributes_of
-from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_features
-from gmmplus.files import refuse_overwriting
-from gmmplus.model import Model, Period
+from gmmplus.features import EMPHASIS, ensemble_features, paper_features
+from gmmplus.model import Model, Period, identity_of
 from gmmplus.search import inputs
 from gmmplus.search.recipes import RECIPES, Fitter, TrainingSet, fit_here, reachable_ifar
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet
-from gmmplus.triggers.production import UNLABELLED, ZERO_LAG
 from gmmplus.triggers.selection import Vetoes, recovered
 from gmmplus.units import format_duration
 
 log = logging.getLogger(__name__)
 
+_TOUCHING = 0.05  # the share of a period by which the estimated ends of tables may overlap
 _DEFAULT_FEATURES = {"ensemble": ensemble_features, "paper": paper_features}
 
 
 def train(settings: Settings, fit: Fitter = fit_here) -> Model:
     """Fit the mixtures of every period, and score the background that each fold held out."""
     vetoes = inputs.read_vetoes(settings)
-    periods = [train_period(name, own, vetoes, fit) for name, own in settings.by_period().items()]
+    sets = read_training(settings, vetoes)
+    periods = [train_period(name, settings, data, fit) for name, data in sets.items()]
     provenance = {
         "settings": settings.model_dump(mode="json", exclude={"model", "followup"}),
         "versions": {name: version(name) for name in ("gmmplus", "numpy", "scikit-learn")},
+        "checksums": {
+            name: checksum
+            for data in sets.values()
+            for name, checksum in (data.background.checksums | data.signal.checksums).items()
+        },
     }
-    return Model(_without_overlap(periods), settings.cut, vetoes, provenance)
+    periods = _without_overlap(periods)
+    return Model(periods, settings.cut, vetoes, provenance, identity_of(list(map(vars, periods))))
 
 
-def save_model(model: Model, path: Path) -> None:
-    """Write it, but not over a file that it was trained on."""
-    refuse_overwriting([path], [name for p in model.periods for name in p.training["file_sizes"]])
-    model.save(path)
+def read_training(settings: Settings, vetoes: Vetoes) -> dict[str, TrainingSet]:
+    """By period. All are read and checked before any is fitted."""
+    if settings.livetime and len(settings.periods) > 1:
+        raise InputError("one `livetime` cannot be shared out among `periods`. Give each its own.")
+    sets = {}
+    for name, own in settings.by_period().items():
+        usual = own.features or _DEFAULT_FEATURES[own.recipe](4)
+        wanted = [*attributes_of(*usual, EMPHASIS), *inputs.SHOWN]
+        background = inputs.read_own("background", own, wanted, vetoes, not settings.livetime)
+        signal = recovered(inputs.read_own("signal", own, wanted, vetoes), own.time_windows)
+        if signal.livetime is not None or len(signal.unslid().triggers) < len(signal.triggers):
+            raise InputError(f"{signal.name}: is a background run, not signals. Give a simulation.")
+        inputs.require_alike(signal, background, background.name)
+        features = _features(own, background, signal)
+        for found in (background.slid(), signal):
+            if found.triggers.empty:
+                raise InputError(
+                    f"{found.name}: no trigger is left to train on. "
+                    "Loosen the cut, or widen `start` and `end`."
+                )
+        sets[name] = TrainingSet.of(background, signal, features)
+    inputs.require_vetoes_used(settings, [data.background for data in sets.values()])
+    return sets
 
 
-def train_period(name: str, settings: Settings, vetoes: Vetoes, fit: Fitter) -> Period:
-    usual = settings.features or _DEFAULT_FEATURES[settings.recipe](4)
-    wanted = [*attributes_of(*usual, EMPHASIS), *inputs.SHOWN]
-    background = inputs.read_own("background", settings, wanted, vetoes)
-    signal = recovered(inputs.read_own("signal", settings, wanted, vetoes), settings.time_windows)
-    seconds = inputs.background_seconds(background, settings)
-    if (
-        signal.livetime is not None
-        or not signal.triggers["slide"].isin([ZERO_LAG, UNLABELLED]).all()
-    ):
-        raise InputError(f"{signal.name}: is a background run, not signals. Give a simulation.")
-    inputs.require_alike(signal, background.detectors, background.rho, background.name)
-    features = _features(settings, background, signal)
-    background = inputs.slid(background)
-    for found in (background, signal):
-        if found.triggers.empty:
-            raise InputError(f"{found.name}: no trigger is left to train on. Loosen the cut.")
-
+def train_period(name: str, search: Settings, data: TrainingSet, fit: Fitter) -> Period:
+    settings, seconds = search.by_period()[name], data.seconds
+    background, signal, features = data.background, data.signal, data.features
     label = name or background.network or "search"
     log.info(
         "%s: %d background triggers in %s of slides, and %d signals",
         *(label, len(background.triggers), format_duration(seconds), len(signal.triggers)),
-    )
-    data = TrainingSet(
-        background,
-        signal,
-        features,
-        evaluate(features, background.triggers),
-        evaluate(features, signal.triggers),
-        seconds,
     )
     undefined = (~np.isfinite(data.glitches)).sum(axis=0) + (~np.isfinite(data.bursts)).sum(axis=0)
     clipped = {text: int(n) for text, n in zip(features, undefined, strict=True) if n}
@@ -82,24 +83,31 @@ def train_period(name: str, settings: Settings, vetoes: Vetoes, fit: Fitter) -> 
     fitted = RECIPES[settings.recipe](data, settings, fit)
 
     kept = [*attributes_of(*features), *inputs.SHOWN]
+    # A `zero_lag_time` at the top level is that of a whole table, and so of no one part of it.
+    whole = len(search.periods) < 2 and np.isinf(inputs.span(settings)).all()
+    stated = search.periods[name].zero_lag_time if name in search.periods else None
+    stated = stated or (search.zero_lag_time if whole else None)
     period = Period(
         name=name,
         detectors=list(background.detectors or signal.detectors),
         rho=background.rho or signal.rho,
-        span=np.array(inputs.span(settings)),
+        selection=background.selection,
+        span=inputs.span(settings),
         features=features,
         split=fitted.split,
         folds=fitted.folds,
         background=pd.DataFrame(),
         background_files=[str(source.path.absolute()) for source in background.sources],
         background_seconds=fitted.seconds,
-        zero_lag_seconds=background.slide_seconds() or settings.zero_lag_time or 0.0,
-        segments=inputs.extent(background),
+        zero_lag_seconds=background.slide_seconds() or stated or 0.0,
+        segments=data.run.segments,
         signals=pd.DataFrame(),
         spent_signals=np.empty(0),
         training={},
     )
-    signals = _scored(period, signal, kept)[fitted.held_out_signals]
+    # Known as training signals, they are each scored by the one fold that held them out.
+    signals = _scored(replace(period, signals=signal.triggers), signal, kept)
+    signals = signals[fitted.held_out_signals]
     if signal.injections is not None:
         signals["injected_snr"] = signal.triggers["injection"].map(signal.injections["snr"])
     period = replace(period, background=_scored(period, background, kept), signals=signals)
@@ -113,13 +121,15 @@ def train_period(name: str, settings: Settings, vetoes: Vetoes, fit: Fitter) -> 
         *(100 * efficiency, format_duration(ifar), calibration.rank(ifar)),
         format_duration(fitted.seconds),
     )
-    files = {str(s.path): s.path.stat().st_size for s in (*background.sources, *signal.sources)}
     training = fitted.choices | {
         "recipe": settings.recipe,
         "ifar": ifar,
         "efficiency": efficiency,
         "clipped": clipped,
-        "file_sizes": files,
+        "livetime": background.stated_seconds,
+        "zero_lag_time": settings.zero_lag_time
+        if len(data.run.triggers) > len(background.triggers)
+        else None,
     }
     return replace(period, spent_signals=fitted.spent_signals, training=training)
 
@@ -165,6 +175,8 @@ def _without_overlap(periods: list[Period]) -> list[Period]:
         for p in periods
     ]
     for a, b in combinations(periods, 2):
-        if a.network == b.network and a.span[0] < b.span[1] and b.span[0] < a.span[1]:
+        shared = min(a.span[1], b.span[1]) - max(a.span[0], b.span[0])
+        shortest = min(np.diff(a.segments).sum(), np.diff(b.segments).sum())
+        if a.network == b.network and shared > _TOUCHING * shortest:
             raise InputError(f"periods {a.name} and {b.name} overlap. Set their `start` and `end`.")
     return periods

@@ -1,15 +1,18 @@
 """cWB files, pycWB catalogs and plain tables, as one kind of table."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from gmmplus.files import checksum
 from gmmplus.progress import track
 from gmmplus.threads import map_processes
 from gmmplus.triggers import cwb, plain, pycwb
+from gmmplus.triggers.consistency import combine
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.production import Production, require_rows
-from gmmplus.triggers.table import TriggerSet, combine
+from gmmplus.triggers.table import TriggerSet
 
 __all__ = ["TriggerSet", "read", "read_networks"]
 
@@ -21,7 +24,7 @@ def read(
 ) -> TriggerSet:
     """The triggers of one network, with those of `attributes` that its files have.
 
-    `detectors` overrides the names in the files.
+    `detectors` names them in order, for files that do not.
     """
     return combine(_read_each(paths, attributes, detectors))
 
@@ -51,6 +54,8 @@ def _read_each(
 
 
 def _read_file(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> Production:
-    if path.suffix.lower() == ".root":
-        return cwb.read(path, wanted, detectors)
-    return (pycwb if pycwb.is_catalog(path) else plain).read(path, wanted, detectors)
+    reader = cwb if path.suffix.lower() == ".root" else pycwb if pycwb.is_catalog(path) else plain
+    production = reader.read(path, wanted, detectors)
+    files = path, *production.source.companions
+    checksums = {str(file.absolute()): checksum(file) for file in files}
+    return replace(production, source=replace(production.source, checksums=checksums))

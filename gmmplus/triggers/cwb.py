@@ -11,13 +11,15 @@ import numpy as np
 from gmmplus.errors import InputError
 from gmmplus.threads import map_threads
 from gmmplus.triggers import root
-from gmmplus.triggers.paths import companion
+from gmmplus.triggers.paths import PRUNED, companion, cuts_of
 from gmmplus.triggers.production import (
     CUSTOMARY_ORDER,
     MAX_ROWS,
     Columns,
     Production,
+    Selection,
     Source,
+    network_of,
     require_rows,
     rho_definition,
     slide_number,
@@ -45,10 +47,11 @@ def _production(
     named = {name.partition("[")[0] for name in wanted} | {"rho", "ecor", "penalty"}
     names = [name for name in {*_ESSENTIAL, *flags, *named} if widths.get(name, -1) >= 0]
     branches = _arrays(tree, names)
-    network = tuple(detectors or _detector_names(tree, n))
+    stored = _detector_names(tree, n)
+    network = network_of(path, stored or detectors or CUSTOMARY_ORDER[:n], detectors)
     if len(network) != n:
         raise InputError(f"{path}: holds {n} detectors, not {len(network)}. Mend `detectors`.")
-    livetime, injections = _exposure(path, trees, n, bool(branches["type"][:, 1].any()))
+    companions, livetime, injections = _exposure(path, trees, n, bool(branches["type"][:, 1].any()))
 
     lacks = {"Qveto": f"{_PLUGIN}.", "Lveto": f"{_PLUGIN}, or drop it from `features`."}
     if "Qveto" in widths and (widths["Qveto"] != 4 or "Wveto" in widths):
@@ -71,8 +74,13 @@ def _production(
         labelled = np.where(branches["type"][:, 1] > 0, branches["time"][:, n], np.nan)
         triggers |= {"factor": branches["factor"], "injection_time": labelled}
     # XGBoost's prediction leaves its probability in rho[2].
-    pruned = ".X_" in path.name or ("rho" in branches and bool((branches["rho"][:, 2:] > 0).any()))
-    source = Source(path, "cWB", network, attributes, rho_definition(triggers), lacks, pruned)
+    ranked = "rho" in branches and (branches["rho"][:, 2:] > 0).any()
+    source = Source(
+        *(path, "cWB", network, attributes, rho_definition(triggers), lacks),
+        pruned=bool(ranked or PRUNED.search(path.name)),
+        selection=Selection(cuts_of(path), sorted(flags)),
+        companions=companions,
+    )
     return Production(source, triggers, livetime, injections)
 
 
@@ -105,22 +113,22 @@ def _arrays(tree: root.Tree, names: Sequence[str], start: int = 0, stop: int = M
 def _detector_names(tree: root.Tree, n: int) -> Sequence[str]:
     """They are in no branch, only in objects of cWB's own class in the tree's UserInfo."""
     names = re.findall(rb"\x02([A-Z]\d)\x00", tree.record.partition(b"UserInfo")[2])
-    return [name.decode() for name in names] if len(names) == n else CUSTOMARY_ORDER[:n]
+    return [name.decode() for name in names] if len(names) == n else ()
 
 
 def _exposure(
     path: Path, trees: root.Trees, n: int, injected: bool
-) -> tuple[Columns | None, Columns | None]:
+) -> tuple[tuple[Path, ...], Columns | None, Columns | None]:
     """Livetime or injections, never both: a simulation's `liveTime` is not background."""
     if tree := trees("mdc"):
-        return None, _injections(path, tree)
+        return (), None, _injections(path, tree)
     if not injected and (tree := trees("liveTime")):
-        return _livetime(path, tree, n), None
+        return (), _livetime(path, tree, n), None
     mdc, live = companion(path, "mdc"), companion(path, "live")
     if mdc.exists():
-        return None, root.read(mdc, lambda other: _injections(mdc, other("mdc")))
+        return (mdc,), None, root.read(mdc, lambda other: _injections(mdc, other("mdc")))
     if live.exists() and not injected:
-        return root.read(live, lambda other: _livetime(live, other("liveTime"), n)), None
+        return (live,), root.read(live, lambda other: _livetime(live, other("liveTime"), n)), None
     raise InputError(
         f"{path}: its companion {(mdc if injected else live).name} is missing. "
         "Put it in the same folder; cwb_merge writes it."
@@ -146,8 +154,9 @@ def _livetime(path: Path, tree: root.Tree | None, n: int) -> Columns:
 
 
 def _injections(path: Path, tree: root.Tree | None) -> Columns:
-    names = ("run", "factor", "time", "name", "strain", "snr")
-    run, factor, time, name, strain, snr = _arrays(_checked(path, "mdc", tree), names).values()
+    tree, names = _checked(path, "mdc", tree), ("run", "factor", "time", "name", "strain", "snr")
+    run, factor, time, name, strain, snr = _arrays(tree, names).values()
+    unknown = np.full(len(run), np.nan)
     return {
         "run": run,
         "factor": factor,
@@ -155,4 +164,6 @@ def _injections(path: Path, tree: root.Tree | None) -> Columns:
         "waveform": name,
         "hrss": strain,
         "snr": np.linalg.norm(snr, axis=1),
+        "target_snr": unknown,
+        "distance": tree.array("distance", 0, MAX_ROWS) if "distance" in tree.widths else unknown,
     }

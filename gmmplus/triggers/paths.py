@@ -12,9 +12,13 @@ from gmmplus.errors import InputError
 log = logging.getLogger(__name__)
 
 SUFFIXES = {".root", ".parquet", ".csv", ".tsv", ".h5", ".hdf5"}
-_COMPANION = re.compile(r"live_|mdc_|progress.*\.parquet|simulations\.parquet")
+PRUNED = re.compile(r"\.X(K?N?|GB)_")  # split for cWB's XGBoost stage, or ranked by it
+_COMPANION = re.compile(r"live_|mdc_|(progress.*|simulations.*|jobs)\.parquet")
 _NATIVE = re.compile(r"wave_|catalog.*\.parquet")
+_PRODUCED = re.compile(r"(wave|live|mdc)_.*\.root|(catalog|progress|simulations|jobs).*\.parquet")
 _MERGED = re.compile(r"(?P<label>wave_.*?)\.M(?P<merge>\d+)(?P<steps>\..*)?\.root")
+_CATALOG = re.compile(r"(?P<label>catalog)(\..+)?\.parquet")
+_CUT = re.compile(r"\.(C_(?!U\.)[^.]+)")  # C_U only keeps one trigger for each injection
 
 
 def find(paths: Iterable[str | Path]) -> list[Path]:
@@ -32,9 +36,22 @@ def find(paths: Iterable[str | Path]) -> list[Path]:
     return found
 
 
-def companion(path: Path, prefix: str) -> Path:
-    """Where a trigger file's `live` or `mdc` companion would be."""
-    return path.with_name(f"{prefix}_{path.name.removeprefix('wave_')}")
+def companion(path: Path, kind: str) -> Path:
+    """Where a file's `live` or `mdc` would be, or a catalog's `progress` or `simulations`."""
+    if kind in ("live", "mdc"):
+        return path.with_name(f"{kind}_{path.name.removeprefix('wave_')}")
+    name = path.name.replace("catalog", kind)
+    return path.with_name(f"{kind}.parquet" if name == path.name else name)
+
+
+def is_production(path: Path) -> bool:
+    """Whether its name is one that cWB or pycWB gives."""
+    return bool(_PRODUCED.fullmatch(path.name))
+
+
+def cuts_of(path: str | Path) -> list[str]:
+    """The cuts that cwb_setcuts has left in a file's name."""
+    return sorted(_CUT.findall(Path(path).name))
 
 
 def _expand(path: Path) -> list[Path]:
@@ -56,22 +73,38 @@ def _inside(folder: Path) -> list[Path]:
 
 
 def _one_per_production(files: list[Path]) -> list[Path]:
-    """A `merge/` folder holds each trigger once for every post-production step."""
-    versions: dict[Path, list[tuple[tuple[bool, bool, int, int], Path]]] = {}
+    """A folder holds each trigger once for every merge and every post-production step."""
+    versions: dict[Path, list[Path]] = {}
     for file in files:
-        name = _MERGED.fullmatch(file.name)
-        steps = (name["steps"] or "") if name else ""
-        uncut = set(re.findall(r"\.([A-Z])_", steps)) <= {"V"}
-        merit = (uncut, ".V_" in steps, int(name["merge"]) if name else 0, len(steps))
-        versions.setdefault(file.with_name(name["label"]) if name else file, []).append(
-            (merit, file)
-        )
-    chosen = []
+        name = _MERGED.fullmatch(file.name) or _CATALOG.fullmatch(file.name)
+        versions.setdefault(file.with_name(name["label"]) if name else file, []).append(file)
     for production, options in versions.items():
-        (uncut, *_), best = max(options)
         if len(options) > 1:
-            if not uncut:
+            options.sort(key=_work_done if production.name == "catalog" else _merit, reverse=True)
+            if not _whole(options[0]):
                 raise InputError(f"{production}: every version is cut. Name the file to use.")
-            log.info("Of %d versions of %s, using %s", len(options), production.name, best)
-        chosen.append(best)
-    return chosen
+            log.info("Of %d versions of %s, using %s", len(options), production.name, options[0])
+    return [options[0] for options in versions.values()]
+
+
+def _whole(file: Path) -> bool:
+    return not (cuts_of(file) or PRUNED.search(file.name))
+
+
+def _merit(file: Path) -> tuple[int, ...]:
+    """Tags V, K, S and T add branches and keep every row; U marks a merge of chosen jobs."""
+    name = _MERGED.fullmatch(file.name)
+    assert name
+    tags = re.findall(r"\.([^._]*)", name["steps"] or "")
+    known = set(tags) <= {*"VKSTC"}
+    return _whole(file), known, "V" in tags, int(name["merge"]), tags.count("V"), -len(tags)
+
+
+def _work_done(catalog: Path) -> tuple[int, str]:
+    """Until pycWB's last merge its own catalog is empty, and a labelled one holds what is done."""
+    from pyarrow import parquet
+
+    try:
+        return parquet.read_metadata(companion(catalog, "progress")).num_rows, catalog.name
+    except (OSError, ValueError):
+        return -1, catalog.name

@@ -9,25 +9,31 @@ import pandas as pd
 
 from gmmplus.errors import InputError
 from gmmplus.triggers.columns import Table
-from gmmplus.triggers.paths import companion
+from gmmplus.triggers.paths import PRUNED, companion, cuts_of
 from gmmplus.triggers.production import (
     CUSTOMARY_ORDER,
+    LAGS_PER_SUPER_LAG,
+    SOME_FLAGS,
     UNLABELLED,
+    ZERO_LAG,
     Columns,
     Production,
+    Selection,
     Source,
+    network_of,
     rho_definition,
     slide_number,
 )
 
 TIME = ("gps_time", "time[0]", "time", *(f"time_{name}" for name in CUSTOMARY_ORDER))
 WAVEFORM = ("waveform", "name")
+_APART = 0.5  # seconds between detectors that no light travel time explains, but a slide does
 
 
 def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> Production:
     """A table with a row a trigger, and its `live_` or `mdc_` companion if it has one."""
     table = Table(path, TIME)
-    network = tuple(detectors or _detectors(table))
+    network = _detectors(table, detectors)
     n = len(network)
     triggers = {"time[0]": table.times(*(f"time_{name}" for name in network[:1]), *TIME)}
     for i, name in enumerate(network[1:], 1):
@@ -39,35 +45,76 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
                 raise InputError(f"{path}: `{name}` is blank in every row. Fill or remove it.")
     triggers |= _jobs(table, n)
     triggers["entry"] = np.arange(len(table.frame))
-    triggers["vetoed"] = table.numbers("vetoed", default=0) != 0
-    for key, name in table.spelling.items():
-        if flag := re.match("veto(cat2|cat3|hveto)", key):
-            triggers["vetoed"] |= (table.numbers(name) == 0) == (flag[1] == "cat2")
+    triggers["vetoed"], flags = _vetoed(table)
 
     livetime = injections = None
-    if table.find("injection_time") or companion(path, "mdc").exists():
+    mdc, live = companion(path, "mdc"), companion(path, "live")
+    if table.find("injection_time") or mdc.exists():
         spellings = ["injection_time", *([f"time[{n}]"] if n else [])]
         triggers["injection_time"] = table.times(*spellings, blank=True)
         triggers["factor"] = table.numbers("factor", default=1.0)
-    if companion(path, "mdc").exists():
-        injections = _injections(Table(companion(path, "mdc"), ("injection_time", *TIME), WAVEFORM))
-        _require_listed(path, triggers, injections)
-    elif companion(path, "live").exists():
-        livetime = _livetime(Table(companion(path, "live"), ("live", "livetime")), n)
-    attributes = frozenset([*triggers, *table.frame.columns]) - (set(wanted) - set(triggers))
-    source = Source(path, "table", network, attributes, rho_definition(triggers))
+    if mdc.exists():
+        injections = _injections(Table(mdc, ("injection_time", *TIME), WAVEFORM))
+    elif live.exists():
+        livetime = _livetime(Table(live, ("live", "livetime")), n)
+    if "injection_time" not in triggers and not table.find("slag", f"slag[{n}]"):
+        triggers["slide"] = _with_super_lags(path, triggers, livetime, n)
+    source = Source(
+        *(path, "table", network),
+        frozenset([*triggers, *table.frame.columns]) - (set(wanted) - set(triggers)),
+        rho_definition(triggers),
+        pruned=bool(PRUNED.search(path.name)),
+        selection=Selection(cuts_of(path) or None, flags),
+        companions=tuple(filter(Path.exists, (mdc, live)))[:1],
+    )
     return Production(source, triggers, livetime, injections)
 
 
-def _detectors(table: Table) -> Sequence[str]:
-    named = [key[4:].upper() for key in table.spelling if re.fullmatch(r"time[a-z]\d", key)]
-    if named:  # column order must not matter
-        return [name for name in CUSTOMARY_ORDER if name in named] + sorted(
-            set(named) - set(CUSTOMARY_ORDER)
-        )
+def _detectors(table: Table, configured: Sequence[str] | None) -> tuple[str, ...]:
+    """Column order must not matter, so only a config can say which one `snr[0]` is."""
+    named = {key[4:].upper() for key in table.spelling if re.fullmatch(r"time[a-z]\d", key)}
+    if named:
+        ordered = [
+            *filter(named.__contains__, CUSTOMARY_ORDER),
+            *sorted(named - {*CUSTOMARY_ORDER}),
+        ]
+        network_of(table.path, ordered, configured)
+        return tuple(configured or ordered)
     # A flattened cWB tree has a lag for each detector, and then the lag's number.
     n = sum(bool(re.fullmatch(r"lag\d", key)) for key in table.spelling) - 1
-    return CUSTOMARY_ORDER[:n] if 0 < n <= len(CUSTOMARY_ORDER) else ()
+    return tuple(configured or (CUSTOMARY_ORDER[:n] if 0 < n <= len(CUSTOMARY_ORDER) else ()))
+
+
+def _vetoed(table: Table) -> tuple[np.ndarray, list[str] | None]:
+    """The rows to drop, and the flags. A `vetoed` that drops none is the user's word for any."""
+    vetoed, flags = table.numbers("vetoed", default=0) != 0, []
+    own = SOME_FLAGS if vetoed.any() else None
+    for key, name in table.spelling.items():
+        if flag := re.fullmatch("veto(cat2|cat3|hveto)(.*)", key):
+            vetoed |= (table.numbers(name) == 0) == (flag[1] == "cat2")
+            flags.append(f"veto_{flag[1]}_{flag[2].upper()}")
+    return vetoed, own if table.find("vetoed") else sorted(flags)
+
+
+def _with_super_lags(path: Path, triggers: Columns, livetime: Columns | None, n: int) -> np.ndarray:
+    """The slides of a table with no `slag`, in which lag 0 need not be zero lag."""
+    slide = triggers["slide"]
+    if livetime is not None:
+        by_job = pd.Series(livetime["slide"].clip(0) // LAGS_PER_SUPER_LAG).groupby(livetime["run"])
+        if (by_job.nunique() > 1).any():
+            raise InputError(f"{path}: its `live_` table has super-lags. Add a `slag` column.")
+        super_lag = by_job.first().reindex(triggers["run"], fill_value=0).to_numpy()
+        slide = slide_number(slide, super_lag)
+    apart = np.ptp([triggers[f"time[{i}]"] for i in range(n or 1)], axis=0) > _APART
+    hidden = apart & (slide <= ZERO_LAG)
+    if not hidden.any():
+        return slide
+    if livetime is not None and ZERO_LAG in slide[hidden]:
+        raise InputError(
+            f"{path}: at lag 0 its detectors' times differ, as in a super-lag. "
+            "Add a `slag` column to it and to its `live_` table."
+        )
+    return slide if livetime else np.where(hidden, LAGS_PER_SUPER_LAG, slide.clip(ZERO_LAG))
 
 
 def _jobs(table: Table, n: int) -> Columns:
@@ -84,33 +131,34 @@ def _jobs(table: Table, n: int) -> Columns:
 def _livetime(table: Table, n: int) -> Columns:
     rows = _jobs(table, n)
     rows["live"] = table.numbers("live", "livetime").astype(float)
+    start = table.times("start[0]", "start", default=np.nan)
+    rows["span"] = table.times("stop[0]", "stop", default=np.nan) - start
+    rows["start[0]"] = start = np.where(np.isnan(rows["span"]), np.nan, start)
+    offsets = np.zeros(len(start))
+    for i in range(1, n):
+        own = table.times(f"start[{i}]", default=np.nan)
+        offsets += np.nan_to_num(own - start).round() * np.pi**i
+        # Only without a super-lag do the detectors share a start.
+        rows[f"start[{i}]"] = np.where(
+            np.isnan(own) & (rows["slide"] < LAGS_PER_SUPER_LAG), start, own
+        )
+    if not table.find("slag", f"slag[{n}]"):
+        super_lag = np.searchsorted(np.unique(offsets[offsets != 0]), offsets) + 1
+        rows["slide"] = slide_number(rows["slide"], super_lag * (offsets != 0))
     rows["shifts"] = rows["slide"].astype(float)
-    for i in range(n or 1):
-        rows[f"start[{i}]"] = table.times(f"start[{i}]", "start", default=np.nan)
-    rows["span"] = table.times("stop[0]", "stop", default=np.nan) - rows["start[0]"]
     return rows
 
 
 def _injections(table: Table) -> Columns:
+    sizes = {"hrss": ("strain",), "snr": (), "target_snr": (), "distance": ()}
+    if not table.find("strain", *sizes):
+        raise InputError(f"{table.path}: has no `hrss`, `snr` or `distance` column. Add one.")
     return {
         "run": table.numbers("run", default=0).astype(np.int64),
         "factor": table.numbers("factor", default=1.0),
         "injection_time": table.times("injection_time", *TIME),
         "waveform": table.words(*WAVEFORM),
-        "hrss": table.numbers("hrss", "strain"),
-        "snr": table.numbers("snr", default=np.nan, blank=True),
+    } | {
+        name: table.numbers(name, *others, default=np.nan, blank=True).astype(float)
+        for name, others in sizes.items()
     }
-
-
-def _require_listed(path: Path, triggers: Columns, injections: Columns) -> None:
-    """Two tables saved with unlike rounding would have every injection count as missed."""
-    key = ["run", "factor", "injection_time"]
-    ours, theirs = (
-        pd.MultiIndex.from_frame(pd.DataFrame({name: rows[name] for name in key}).dropna())
-        for rows in (triggers, injections)
-    )
-    if 2 * ours.isin(theirs).sum() < len(ours):
-        raise InputError(
-            f"{path}: most triggers match no row of {companion(path, 'mdc').name}. Write `run`, "
-            "`factor` and `injection_time` alike in both, to every digit."
-        )

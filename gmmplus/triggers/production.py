@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from gmmplus.errors import InputError
 
@@ -17,6 +16,29 @@ ZERO_LAG = 0
 UNLABELLED = -1  # the slide of a table with no lags: background in training, candidates in scoring
 LAGS_PER_SUPER_LAG = 10**6
 MAX_ROWS = 10**8  # an observing run has 10^6 triggers, and 10^7 rows of livetime
+SOME_FLAGS = ["vetoed"]  # triggers are flagged, but the file does not say by which vetoes
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What was done to a file's triggers before gmmplus read them. None where it cannot say."""
+
+    cuts: list[str] | None = None  # the tags of cwb_setcuts
+    flags: list[str] | None = None  # the veto flags
+
+    def contrast(self, other: "Selection") -> tuple[str, str] | None:
+        """Words for each of the two, if they are known to differ."""
+        pairs = {"cuts": (self.cuts, other.cuts), "veto flags": (self.flags, other.flags)}
+        for noun, (ours, theirs) in pairs.items():
+            if ours is None or theirs is None or ours == theirs:
+                continue
+            if not (ours and theirs and SOME_FLAGS in (ours, theirs)):
+                first, second = (
+                    f"{noun} {' '.join(names)}" if names else f"no {noun}"
+                    for names in (ours, theirs)
+                )
+                return first, second
+        return None
 
 
 @dataclass(frozen=True)
@@ -30,6 +52,9 @@ class Source:
     rho: str | None = None  # which definition of rho[0] it uses, where that can be told
     lacks: dict[str, str] = field(default_factory=dict)  # branch: why it is not there, and the cure
     pruned: bool = False
+    selection: Selection = Selection()
+    companions: tuple[Path, ...] = ()  # the first holds its livetime or its injections
+    checksums: dict[str, str] = field(default_factory=dict)  # of it and its companions
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse a file that cannot give these attributes, or an unbiased rate."""
@@ -49,31 +74,19 @@ class Source:
 
 @dataclass(frozen=True)
 class Production:
-    """One file, within which `run` numbers are unique.
+    """One file.
 
     `triggers` has `run`, `slide`, `time[i]`, `entry`, `vetoed` and attributes; in a simulation
     also `factor` and `injection_time`. `livetime` has a row for each job and lag: `run`, `slide`,
     `live` (s), `start[i]`, `span` (s) and `shifts` (a fingerprint). `injections` has `run`,
-    `factor`, `injection_time`, `waveform`, `hrss` and `snr`.
+    `factor`, `injection_time` and `waveform`, and NaN for any that it lacks of `hrss`, `snr`,
+    `target_snr` and `distance` (Mpc).
     """
 
     source: Source
     triggers: Columns
     livetime: Columns | None = None
     injections: Columns | None = None
-
-    def __post_init__(self) -> None:
-        if self.livetime is None:
-            return
-        if not (self.livetime["live"] >= 0).all():
-            raise InputError(f"{self.source.path}: a livetime is negative or blank. Mend it.")
-        orphans = ~pd.Index(_job_and_lag(self.triggers)).isin(_job_and_lag(self.livetime))
-        if orphans.any():
-            raise InputError(
-                f"{self.source.path}: {orphans.sum()} triggers, the first in job "
-                f"{self.triggers['run'][orphans][0]}, have no livetime. "
-                "Use the livetime file of the same merge."
-            )
 
 
 def require_rows(path: Path | str, rows: int) -> None:
@@ -84,8 +97,15 @@ def require_rows(path: Path | str, rows: int) -> None:
         )
 
 
-def _job_and_lag(rows: Columns) -> np.ndarray:
-    return (rows["run"].astype(np.int64) << 40) + rows["slide"]
+def network_of(
+    path: Path, named: Iterable[str], configured: Iterable[str] | None
+) -> tuple[str, ...]:
+    """The detectors in the file's own order, which a config cannot change."""
+    if configured and sorted(configured) != sorted(named):
+        raise InputError(
+            f"{path}: holds {' '.join(named)}, not {' '.join(configured)}. Mend `detectors`."
+        )
+    return tuple(named)
 
 
 def slide_number(lag: np.ndarray, super_lag: np.ndarray) -> np.ndarray:

@@ -91,3 +91,23 @@ def covered(spans: np.ndarray, segments: np.ndarray) -> np.ndarray:
     total = np.r_[0, np.cumsum(segments[:, 1] - segments[:, 0])]
     edges, so_far = segments.ravel(), np.repeat(total, 2)[1:-1]
     return np.diff(np.interp(spans, edges, so_far))[:, 0]
+
+
+def complement(segments: np.ndarray) -> np.ndarray:
+    """All the time that coalesced segments leave out."""
+    gaps = np.r_[-LATEST_GPS, segments.ravel(), LATEST_GPS].reshape(-1, 2)
+    return gaps[gaps[:, 0] < gaps[:, 1]]
+
+
+def intersect(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return complement(coalesce(np.vstack([complement(first), complement(second)])))
+
+
+def stretches(times: np.ndarray) -> np.ndarray:
+    """The time that triggers cover, where no job says: all but the gaps too long for chance."""
+    seconds = np.unique(np.floor(times))
+    if len(seconds) < 2:
+        return seconds[:, None] + [-1, 2]
+    usual = np.quantile(np.diff(seconds), 0.9, method="lower")  # six of these come once in 10^6
+    reach = max(3 * usual, 30)
+    return coalesce(seconds[:, None] + [-reach, reach]) + np.array([1, -1]) * (reach - usual - 1)

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from gmmplus.errors import InputError
 from gmmplus.expressions import Expression
 from gmmplus.triggers.production import ZERO_LAG
-from gmmplus.triggers.segments import coalesce, covered, within
+from gmmplus.triggers.segments import coalesce, covered, intersect, within
 from gmmplus.triggers.table import TriggerSet
 
 EVERY_DETECTOR = "all"
@@ -31,11 +32,30 @@ def select(found: TriggerSet, cut: str | None = None, vetoes: Vetoes | None = No
             coalesce(np.vstack([vetoes.get(name, none), vetoes.get(EVERY_DETECTOR, none)]))
             for name in found.detectors or [EVERY_DETECTOR]
         ]
+        _require_vetoable(found, vetoes, coalesce(np.vstack(segments)))
         for times, vetoed in zip(found.times.T, segments, strict=True):
             keep &= ~within(times, vetoed)
         if found.livetime is not None:
             found = replace(found, livetime=_less_vetoed_time(found.livetime, segments))
     return found.where(keep)
+
+
+def _require_vetoable(found: TriggerSet, vetoes: Vetoes, segments: np.ndarray) -> None:
+    """Refuse a table that does not say which of its triggers, or how much livetime, is vetoed."""
+    livetime, cure = found.livetime, None
+    if not found.detectors and set(vetoes) != {EVERY_DETECTOR}:
+        cure = "it names no detector. Add `time_L1`, `time_H1` and so on"
+    elif not len(intersect(found.segments, segments)):
+        return
+    elif not found.detectors and (found.triggers["slide"] > ZERO_LAG).any():
+        cure = "it has one time for each slid trigger. Add `time_L1`, `time_H1` and so on"
+    elif found.stated_seconds or (livetime is not None and livetime.isna().any(axis=None)):
+        cure = (
+            "it does not say when its livetime was. Give it a `live_` table with `start[i]` for "
+            "each detector and `stop[0]`"
+        )
+    if cure:
+        raise InputError(f"{found.name}: cannot be vetoed by segments, since {cure}.")
 
 
 def _less_vetoed_time(livetime: pd.DataFrame, segments: list[np.ndarray]) -> pd.DataFrame:
@@ -58,7 +78,7 @@ def recovered(found: TriggerSet, windows: Mapping[str, float] | None = None) -> 
     `windows` gives seconds by waveform name or pattern; the first that matches counts.
     """
     triggers, injections = found.triggers, found.injections
-    if "injection_time" not in triggers:
+    if not found.simulated:
         return found  # a plain table of signals
     window = pd.Series(DEFAULT_WINDOW, triggers.index)
     if injections is not None:

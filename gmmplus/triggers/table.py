@@ -1,13 +1,17 @@
 """Many files of one network as one table, with its livetime and injections."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.triggers.production import ZERO_LAG, Columns, Production, Source
+from gmmplus.triggers.production import LATEST_GPS, UNLABELLED, ZERO_LAG, Selection, Source
+from gmmplus.triggers.segments import coalesce, covered, intersect, stretches, within
+
+ALWAYS = np.array([[-LATEST_GPS, LATEST_GPS]])
 
 
 @dataclass(frozen=True)
@@ -19,8 +23,10 @@ class TriggerSet:
 
     sources: tuple[Source, ...]
     triggers: pd.DataFrame
-    livetime: pd.DataFrame | None
-    injections: pd.DataFrame | None
+    livetime: pd.DataFrame | None = None
+    injections: pd.DataFrame | None = None
+    stated_seconds: float | None = None  # of slides, by the user's word, where no file says
+    limits: np.ndarray = field(default_factory=ALWAYS.copy)  # the time that it is confined to
 
     @property
     def detectors(self) -> tuple[str, ...]:
@@ -35,28 +41,57 @@ class TriggerSet:
         return next((source.rho for source in self.sources if source.rho), None)
 
     @property
+    def selection(self) -> Selection:
+        """That of the files that say theirs."""
+        each = [source.selection for source in self.sources]
+        return Selection(
+            next((one.cuts for one in each if one.cuts is not None), None),
+            next((one.flags for one in each if one.flags is not None), None),
+        )
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        """By name, those of all the files that were read."""
+        return {name: x for source in self.sources for name, x in source.checksums.items()}
+
+    @property
     def name(self) -> str:
         """For messages."""
         others = len(self.sources) - 1
         return f"{self.sources[0].path}" + (f" and {others} more" if others else "")
 
     @property
+    def simulated(self) -> bool:
+        return "injection_time" in self.triggers
+
+    @property
+    def empty(self) -> bool:
+        tables = self.triggers, self.livetime, self.injections
+        return not any(len(table) for table in tables if table is not None)
+
+    @property
     def times(self) -> np.ndarray:
         """GPS time in each detector's own data, shape (triggers, detectors)."""
         return detector_times(self.triggers)
 
-    @property
-    def segments(self) -> np.ndarray:
-        """The (start, stop) of each job; none if the files do not say."""
-        if self.livetime is None:
+    @cached_property
+    def jobs(self) -> np.ndarray:
+        """Each job's (start, stop) on the first detector's clock; none unless all are known."""
+        if self.livetime is None or self.livetime["span"].hasnans:
             return np.empty((0, 2))
-        jobs = self.livetime[["start[0]", "span"]].dropna().drop_duplicates()
-        return np.cumsum(jobs.to_numpy(), axis=1)
+        return np.cumsum(self.livetime[["start[0]", "span"]].drop_duplicates().to_numpy(), axis=1)
+
+    @cached_property
+    def segments(self) -> np.ndarray:
+        """The time that the run covers: its jobs', or failing that its triggers'."""
+        spans = self.jobs if len(self.jobs) else stretches(self.triggers["time[0]"].to_numpy())
+        return intersect(coalesce(spans), self.limits)
 
     @property
     def background_seconds(self) -> float:
-        rows = self.livetime
-        return 0.0 if rows is None else float(rows["live"][rows["slide"] != ZERO_LAG].sum())
+        if (rows := self.livetime) is None:
+            return self.stated_seconds or 0.0
+        return float(rows["live"][rows["slide"] != ZERO_LAG].sum())
 
     def slide_seconds(self, slide: int = ZERO_LAG) -> float:
         rows = self.livetime
@@ -71,85 +106,57 @@ class TriggerSet:
         """Fewer triggers, over the same livetime and injections."""
         return self if keep.all() else replace(self, triggers=self.triggers[keep])
 
-    def during(self, start: float, end: float) -> "TriggerSet":
-        """The jobs between two GPS times, by the first detector's clock."""
+    def slid(self) -> "TriggerSet":
+        return self.where(self.triggers["slide"].to_numpy() != ZERO_LAG)
+
+    def unslid(self) -> "TriggerSet":
+        return self.where(np.isin(self.triggers["slide"], [ZERO_LAG, UNLABELLED]))
+
+    def during(self, segments: np.ndarray) -> "TriggerSet":
+        """What lies in coalesced segments by the first detector's clock, with its livetime."""
+        limits = intersect(self.limits, segments)
+        if np.array_equal(limits, self.limits):
+            return self
+        inside = within(self.triggers["time[0]"].to_numpy(), limits)
         livetime, injections = self.livetime, self.injections
-        inside = self.triggers["time[0]"].between(start, end, "left")
-        if livetime is not None and (start, end) != (-np.inf, np.inf):
-            first, last = livetime["start[0]"], livetime["start[0]"] + livetime["span"]
-            whole = (first >= start) & (last <= end)
-            if not (whole | (last <= start) | (first >= end)).all():
-                raise InputError(
-                    f"{self.name}: a job's livetime cannot be divided at {start:.0f} or {end:.0f}. "
-                    "Begin and end each period between jobs."
-                )
-            livetime = livetime[whole]
+        if self.stated_seconds and 0 < inside.sum() < len(inside):
+            raise InputError(
+                f"{self.name}: only a part of it is used, and `livetime` is that of all of it. "
+                "Give each entry of `periods` its own `livetime`, or add a `live_` table."
+            )
+        if livetime is not None:
+            share = self._share_of_jobs(limits) if len(self.jobs) else self._jobs_among(inside)
+            livetime = livetime.assign(live=livetime["live"] * share)[share > 0]
         if injections is not None:
-            injections = injections[injections["injection_time"].between(start, end, "left")]
-        return replace(self.where(inside), livetime=livetime, injections=injections)
+            injections = injections[within(injections["injection_time"].to_numpy(), limits)]
+            inside = np.where(  # a trigger goes with its injection
+                self.triggers["injection"] < 0,
+                inside,
+                self.triggers["injection"].isin(injections.index),
+            )
+        return replace(self.where(inside), livetime=livetime, injections=injections, limits=limits)
+
+    def _share_of_jobs(self, limits: np.ndarray) -> np.ndarray:
+        """Lags are circular, so each slide of a job covers all of its time evenly."""
+        assert self.livetime is not None
+        spans = np.cumsum(self.livetime[["start[0]", "span"]].to_numpy(), axis=1)
+        now, before = (covered(spans, each).round(4) for each in (limits, self.limits))
+        return np.divide(now, before, out=np.zeros(len(spans)), where=before > 0)
+
+    def _jobs_among(self, inside: np.ndarray) -> np.ndarray:
+        """With no times, a job is placed by its triggers, and an empty one shared as the rest."""
+        assert self.livetime is not None
+        placed = pd.Series(inside).groupby([self.triggers[k].to_numpy() for k in ("file", "run")])
+        shares = placed.mean()
+        if (shares % 1).any():
+            raise InputError(
+                f"{self.name}: only a part of it is used, and its `live_` table does not say when "
+                "its livetime was. Add `start[0]` and `stop[0]` there."
+            )
+        jobs = pd.MultiIndex.from_frame(self.livetime[["file", "run"]])
+        return shares.reindex(jobs).fillna(shares.mean()).to_numpy(float)
 
 
 def detector_times(triggers: pd.DataFrame) -> np.ndarray:
     """Shape (triggers, detectors); a table that names no detector has one time."""
     return np.array([triggers[name] for name in triggers if name.startswith("time[")]).T
-
-
-def combine(productions: Sequence[Production]) -> TriggerSet:
-    """Join files that belong together, and refuse those that do not."""
-    sources = tuple(production.source for production in productions)
-    _refuse_mixed(sources, "networks", ["".join(source.detectors) for source in sources])
-    _refuse_mixed(sources, "definitions of rho[0]", [source.rho for source in sources])
-    _refuse_mixed(sources, "kinds of run", [_kind(production) for production in productions])
-    triggers = _stack([production.triggers for production in productions])
-    assert triggers is not None
-    livetime = _stack([production.livetime for production in productions])
-    injections = _stack([production.injections for production in productions])
-    if livetime is not None:
-        dated = livetime[livetime["start[0]"].notna()]
-        _refuse_repeats(sources, dated, [*dated.filter(like="start[").columns, "shifts"])
-    if injections is not None:
-        _refuse_repeats(sources, injections, ["injection_time", "factor", "waveform", "hrss"])
-        key = ["file", "run", "factor", "injection_time"]
-        _refuse_repeats(sources, injections, key)
-        labels = pd.MultiIndex.from_frame(injections[key])
-        triggers = triggers.copy()  # in one piece, as pandas wants a wide table before it grows
-        triggers["injection"] = labels.get_indexer(pd.MultiIndex.from_frame(triggers[key]))
-    elif len(sources) > 1 and (livetime is None or len(dated) < len(livetime)):
-        # With no job times to go by, only the triggers can show a repeat.
-        _refuse_repeats(sources, triggers, list(triggers.columns.difference(["file", "entry"])))
-    return TriggerSet(sources, triggers, livetime, injections)
-
-
-def _kind(production: Production) -> str:
-    if production.injections is not None:
-        return "a simulation"
-    return "without livetime" if production.livetime is None else "a background run"
-
-
-def _stack(parts: Sequence[Columns | None]) -> pd.DataFrame | None:
-    tables = [part for part in parts if part is not None]
-    if not tables:
-        return None
-    shared = [name for name in tables[0] if all(name in table for table in tables)]
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in shared}
-    sizes = [len(table["run"]) for table in tables]
-    columns["file"] = np.repeat(np.arange(len(tables), dtype=np.int32), sizes)
-    return pd.DataFrame(columns, copy=False)
-
-
-def _refuse_mixed(sources: Sequence[Source], what: str, values: Sequence[str | None]) -> None:
-    examples = {v: source.path for source, v in zip(sources, values, strict=True) if v is not None}
-    if len(examples) > 1:
-        listed = " and ".join(f"{path} ({value})" for value, path in list(examples.items())[:2])
-        raise InputError(f"{listed} are of different {what}. Give them separately.")
-
-
-def _refuse_repeats(sources: Sequence[Source], rows: pd.DataFrame, key: list[str]) -> None:
-    fingerprints = pd.util.hash_pandas_object(rows[key], index=False)
-    repeats = fingerprints[fingerprints.duplicated()]
-    if len(repeats):
-        first, second = rows["file"][fingerprints == repeats.iloc[0]].iloc[:2]
-        raise InputError(
-            f"{sources[first].path} and {sources[second].path} hold the same job, "
-            "which would count twice. Give each job once."
-        )
