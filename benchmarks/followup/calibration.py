@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import combine_pvalues, kstest
 
-from benchmarks.followup.simulate import DETECTORS, TRIGGER, Cases, inject, noise
+from benchmarks.followup import Cases
 from followup.evidence import evidence
 from followup.waveforms import get_model
+from tests.followup.simulate import DETECTORS, TRIGGER, inject, noise
 
 INJECTIONS = {"cusp": 100, "sine_gaussian": 100, "bbh": 200}
 # The default priors, but for amplitudes that are mostly audible, and templates that fit in 2 s.

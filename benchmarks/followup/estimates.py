@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.followup.simulate import TRIGGER, Cases, inject, injection, noise
+from benchmarks.followup import Cases
 from followup.evidence import evidence
 from followup.evidence.samplers import bilby_likelihood
 from followup.waveforms import get_model, model_names
+from tests.followup.simulate import TRIGGER, inject, injection, noise
 
 CALLS = 260_000  # likelihoods: the fewest that any run in `nested` took, on its small patch of sky
 

@@ -18,9 +18,9 @@ from pycbc.filter import match
 from pycbc.types import FrequencySeries
 from threadpoolctl import threadpool_limits
 
-from benchmarks.followup.simulate import TRIGGER, noise
 from followup.checks.degeneracy import DRAWS, match_matrix
 from followup.waveforms import get_model
+from tests.followup.simulate import TRIGGER, noise
 
 RESULTS = Path(__file__).parent / "results" / "matches.jsonl"
 COMPARED = 15  # draws of each model, so 225 pairs

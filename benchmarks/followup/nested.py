@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from bilby.core.prior import PriorDict
 
-from benchmarks.followup.brute_force import integrate
-from benchmarks.followup.simulate import TRIGGER, Cases, inject, noise
+from benchmarks.followup import Cases
 from followup.evidence import evidence
 from followup.waveforms import get_model
+from tests.followup.evidence.brute_force import integrate
+from tests.followup.simulate import TRIGGER, inject, noise
 
 # The cheapest walk that bilby offers, so the gain is understated beside its default.
 DYNESTY = {"nlive": 600, "sample": "rwalk", "nact": 2}

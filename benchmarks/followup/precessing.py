@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.followup.simulate import Cases
+from benchmarks.followup import Cases
 from followup.analysis import prepare
 from followup.campaign.plan import Plan, make_plan
 from followup.campaign.run import bank_for

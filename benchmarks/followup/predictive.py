@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from benchmarks.followup.simulate import TRIGGER, Cases
+from benchmarks.followup import Cases
 from followup.analysis import prepare
 from followup.checks.predictive import p_values, replicate
 from followup.evidence import evidence
 from followup.settings import Settings
 from followup.waveforms import get_model
+from tests.followup.simulate import TRIGGER
 
 REPLICATES = 20  # the fewest with which p can fall under 0.05: a true model's should, 1 time in 21
 PSDS = {"known": {"psd_source": "aLIGO_O4_high"}, "estimated": {"psd_duration": 28}}

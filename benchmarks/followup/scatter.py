@@ -9,20 +9,12 @@ import numpy as np
 import pandas as pd
 from bilby.gw.detector import InterferometerList
 
-from benchmarks.followup import verdicts
-from benchmarks.followup.simulate import (
-    DETECTORS,
-    TRIGGER,
-    Cases,
-    inject,
-    injection,
-    noise,
-    shared_cusp,
-)
+from benchmarks.followup import Cases, verdicts
 from followup.analysis import prepare
 from followup.evidence import evidence
 from followup.settings import Settings
 from followup.waveforms import get_model
+from tests.followup.simulate import DETECTORS, TRIGGER, inject, injection, noise, shared_cusp
 
 # model, detectors, SNR, seeds
 SIMULATED = [

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.followup import transients
 from followup.analysis import analyse, prepare
 from followup.settings import Settings
+from tests.followup import transients
 
 PUBLIC, CWB = Path("../shared/public/strain"), Path("../shared/cwb/strain")
 HL, HLV = ["H1", "L1"], ["H1", "L1", "V1"]

@@ -1,6 +1,6 @@
 """Seeded Gaussian noise with an injection, for the checks of the evidence engines."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +8,6 @@ import numpy as np
 from bilby.gw.detector import InterferometerList, PowerSpectralDensity
 
 from followup.waveforms import Model
-
-Cases = dict[str, Callable[[], dict[str, Any]]]  # of a check: each gives one row of results
 
 DETECTORS = ["H1", "L1", "V1"]
 TRIGGER = 1240000000.0

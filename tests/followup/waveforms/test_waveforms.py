@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from bilby.gw import source
 
-from benchmarks.followup.simulate import SKY, injection, noise, tabulated
 from followup.errors import FollowupError
 from followup.waveforms import get_model, model_names
+from tests.followup.simulate import SKY, injection, noise, tabulated
 
 BAND = (20, 448)
 FREQUENCIES = np.arange(20, 448, 0.5)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.followup.simulate import TRIGGER, inject, injection, noise
 from followup.checks.degeneracy import best_matches, degeneracy, match_matrix
 from followup.checks.matches import compress, matches
 from followup.evidence import evidence
 from followup.waveforms import get_model
+from tests.followup.simulate import TRIGGER, inject, injection, noise
 
 FREQUENCIES = np.arange(20, 256.0)
 

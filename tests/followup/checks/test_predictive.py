@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.followup.simulate import DETECTORS, TRIGGER, inject, injection, noise
 from followup.checks.predictive import p_values, replicate
 from followup.evidence import evidence
 from followup.evidence.geometry import Geometry
 from followup.waveforms import get_model
+from tests.followup.simulate import DETECTORS, TRIGGER, inject, injection, noise
 
 CUSP = get_model("cusp")
 WHEN = {"trigger_time": TRIGGER, "time_window": 0.1}

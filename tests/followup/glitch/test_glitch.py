@@ -7,7 +7,6 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import ks_2samp, multivariate_normal
 
-from benchmarks.followup import transients
 from followup.analysis import analyse, prepare
 from followup.fits import Fit, Score
 from followup.glitch import TWINS, glitch_score, noise_burst, tiling
@@ -15,6 +14,7 @@ from followup.glitch.blips import blip_gain
 from followup.glitch.sources import draw_sources
 from followup.settings import Settings
 from followup.waveforms import get_model
+from tests.followup import transients
 
 TIME = 1.3e9
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from benchmarks.followup.simulate import TRIGGER, inject, noise
 from followup.errors import FollowupError
 from followup.evidence import default_engine, evidence
 from followup.evidence.bank import Bank, make_bank
 from followup.evidence.samplers import bilby_likelihood
 from followup.waveforms import get_model
+from tests.followup.simulate import TRIGGER, inject, noise
 
 MODEL = get_model("bbh", approximant="IMRPhenomXPHM")
 ANGLES = {"theta_jn": 0.8, "phase": 1.5, "phi_12": 3, "phi_jl": 1.5, "ra": 4, "dec": 1, "psi": 0}

@@ -3,20 +3,13 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from benchmarks.followup import brute_force
-from benchmarks.followup.simulate import (
-    DETECTORS,
-    TRIGGER,
-    inject,
-    injection,
-    noise,
-    shared_cusp,
-)
 from followup.errors import FollowupError
 from followup.evidence import evidence
 from followup.evidence.filters import MatchedFilter
 from followup.evidence.samplers import bilby_likelihood
 from followup.waveforms import get_model
+from tests.followup.evidence import brute_force
+from tests.followup.simulate import DETECTORS, TRIGGER, inject, injection, noise, shared_cusp
 
 
 def signal(name, count, snr, **changes):
