@@ -7,6 +7,7 @@ from pathlib import Path
 from followup.errors import FollowupError
 
 COMMENT = re.compile(r"#(?!DIV/0|N/A|[A-Z]+[!?]).*")  # but not a spreadsheet's error
+DELIMITERS = ",;\t|"
 
 
 def read_text(path: Path, megabytes: int, refusal: type[ValueError] = FollowupError) -> str:
@@ -36,3 +37,18 @@ def read_lines(
     """Each line that is neither blank nor a comment, with its number."""
     lines = enumerate(map(str.strip, read_text(path, megabytes, refusal).splitlines()), 1)
     return [(n, line) for n, line in lines if line and line[0] != "%" and not COMMENT.match(line)]
+
+
+def guess_delimiters(line: str) -> str:
+    """Those that the line holds, the commonest first. With none, blanks separate its fields."""
+    return "".join(sorted(filter(line.__contains__, DELIMITERS), key=line.count, reverse=True))
+
+
+def split_fields(line: str) -> list[str]:
+    """Those that are filled. Beside other delimiters, a comma in a number is a decimal point."""
+    if not (delimiters := guess_delimiters(line)):
+        return line.split()
+    if delimiters != ",":
+        line = re.sub(r"(?<=\d),(?=\d)", ".", line)
+    fields = [field.strip().strip("\"' ") for field in re.split(f"[{delimiters}]", line)]
+    return [field for field in fields if field]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from followup.errors import FollowupError
-from followup.text import COMMENT, read_lines
+from followup.text import COMMENT, read_lines, split_fields
 
 CURVES = Path(bilby.gw.detector.__file__).parent / "noise_curves"
 MAX_MEGABYTES = 200  # 512 s at 16 kHz, to every digit
@@ -80,11 +80,8 @@ def _columns(path: Path) -> np.ndarray:
     rows: list[tuple[float, float]] = []
     for number, line in read_lines(path, MAX_MEGABYTES):
         text = COMMENT.sub("", line).replace('"', " ").replace("\N{MINUS SIGN}", "-")
-        fields = re.findall(r"[^\s;|]+", text)
-        if len(fields) == 2 and not any(x.startswith(",") or x.endswith(",") for x in fields):
-            fields = [field.replace(",", ".") for field in fields]  # so commas are decimal
-        else:
-            fields = re.findall(r"[^\s;|,]+", text)
+        # Numbers hold no blanks, so any that stands between two of them is a delimiter.
+        fields = split_fields(re.sub(r"(?<=[^\s,])\s+(?=[^\s,])", "\t", text.strip(" \t;|,")))
         try:
             frequency, value = map(float, fields)
             rows.append((frequency, value))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from followup.text import COMMENT, read_lines
+from followup.text import COMMENT, guess_delimiters, read_lines, split_fields
 from gmmplus.errors import InputError
 from gmmplus.triggers.production import LATEST_GPS
 
@@ -50,15 +50,12 @@ def _rows(path: Path) -> Iterator[tuple[int, list[float], list[str]]]:
             continue
         line = COMMENT.sub("", whole).strip()
         where = f"{path}, line {number}: `{line[:60]}`"
-        # A comma inside a number is a decimal point where something else separates the fields.
-        if re.search(r"[;\t|]", line):
-            line = re.sub(r"(?<=\d),(?=\d)", ".", line)
-        fields = [f.strip().strip("\"' ") for f in re.split(r"[,;|\t]", line)]
-        fields = [field for field in (fields if len(fields) > 1 else line.split()) if field]
+        fields = split_fields(line)
         words = ["".join(filter(str.isprintable, f)) for f in fields if not _NUMBER.fullmatch(f)]
         numbers = [float(field) for field in fields if _NUMBER.fullmatch(field)]
         times = [value for value in numbers if _EARLIEST < value < LATEST_GPS]
-        if re.search(r"\d{9},\d{1,8}\b", line) and len(numbers) > len(times):
+        cut_short = guess_delimiters(line) == "," and re.search(r"\d{9},\d{1,8}\b", line)
+        if cut_short and len(numbers) > len(times):
             raise InputError(f"{where} may hold a decimal comma. Write GPS times with a point.")
         if times:
             begun = True

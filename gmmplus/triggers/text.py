@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from followup.text import read_text
+from followup.text import guess_delimiters, read_text
 from gmmplus.errors import InputError
 
 MAX_MEGABYTES = 2000
@@ -37,8 +37,7 @@ def read_delimited(
     keys = {canonical(name) for name in landmarks}
     for number in range(1, _HEADER_WITHIN):
         header = data.readline(_WIDEST).decode(errors="replace").lstrip("# ")
-        separator = max(",;\t|", key=header.count)
-        separator = separator if separator in header else r"\s+"
+        separator = guess_delimiters(header)[:1] or r"\s+"
         names = re.split(separator.replace("|", r"\|"), header.strip("\n "))
         if keys & set(map(canonical, names)):
             first_row = number + 1
