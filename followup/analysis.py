@@ -8,23 +8,22 @@ from typing import Any
 
 import pandas as pd
 
+from followup.checks import Check
 from followup.checks.degeneracy import best_matches, match_matrix
+from followup.checks.diagnosis import Findings, diagnose, gather
 from followup.checks.predictive import replicate
 from followup.data import Data, load_data
 from followup.data.segment import choose_band
-from followup.diagnosis import Findings, diagnose, gather
-from followup.evidence import Evidence, evidence
-from followup.evidence.samplers import check_engine
-from followup.fits import Check, Fit, Score, Scores
+from followup.evidence import Evidence, Fit, Score, Scores, evidence, get_engine
 from followup.glitch import NOISE_BURST, SHAPES, TWINS, WAVELET, shape_fits
 from followup.glitch.blips import blip_gain
 from followup.glitch.noise_burst import noise_burst_evidence, twin_evidence
+from followup.network import Network
 from followup.settings import Recipe, Settings
 from followup.verdict import DISTINCT_ABOVE, Verdict, best_signal, contenders, decide
 from followup.waveforms import Model, get_model
 
 GLITCH_ERROR = 0.25  # on ln B, for the evidences that only feed the test of coherence
-LARGEST_ERROR = 0.6  # beyond which a noise burst's evidence rests on a handful of draws
 LEAST_BATCH, MOST_BATCHES = 50, 16  # of a fast model's replicates
 
 
@@ -56,7 +55,7 @@ def analyse(settings: Settings, data: Data | None = None) -> Analysis:
 
 def check(recipe: Recipe) -> None:
     """Raise any error in the engine, the models or their priors, before there is a candidate."""
-    check_engine(recipe.engine)
+    get_engine(recipe.engine)
     band = choose_band(recipe, [], [])
     for name in recipe.model_names:
         model_for(recipe, name).prior(recipe.priors.get(name), band)
@@ -64,7 +63,7 @@ def check(recipe: Recipe) -> None:
 
 def prepare(settings: Settings) -> Data:
     """Load data that suit all the models."""
-    check_engine(settings.engine)  # before an earlier result is withdrawn
+    get_engine(settings.engine)  # before an earlier result is withdrawn
     return load_data(settings, [model_for(settings, name) for name in settings.model_names])
 
 
@@ -96,26 +95,22 @@ def fit_arguments(settings: Settings, fit: Fit) -> dict[str, Any]:
     return shared | {
         "priors": None if fit.detector and fit.model in SHAPES else settings.priors.get(fit.model),
         "error": settings.error if asked_for else max(settings.error, GLITCH_ERROR),
-        "engine": settings.engine if asked_for or settings.engine == "marginalised" else "auto",
+        "engine": settings.engine if asked_for else get_engine(settings.engine).for_glitches,
         "sampler_settings": settings.sampler_settings if fit.model not in SHAPES else {},
     }
 
 
 def run_fit(settings: Settings, data: Data, fit: Fit) -> tuple[Score, Evidence | None]:
     if fit == TWINS:
-        value = twin_evidence(data.interferometers, data.trigger_time, settings.time_window)
-        return Score(value, 0.0), None
-    network = [each for each in data.interferometers if fit.detector in (None, each.name)]
+        return twin_evidence(data.network, data.trigger_time, settings.time_window), None
+    network = Network(each for each in data.network if fit.detector in (None, each.name))
     arguments = fit_arguments(settings, fit)
     arguments["trigger_time"] = data.trigger_time
     if fit.model == NOISE_BURST:
-        value, error = noise_burst_evidence(network, **arguments)
-        return Score(value, error, error < LARGEST_ERROR), None
+        return noise_burst_evidence(network, **arguments), None
     found = evidence(network, model_for(settings, fit.model), **arguments)
-    value = found.log_bayes_factor
-    if fit.model == WAVELET and fit.detector:
-        value += blip_gain(found)
-    return Score(value, found.log_bayes_factor_error, found.converged), found
+    as_blip = blip_gain(found) if fit.model == WAVELET and fit.detector else 0
+    return found.plus(as_blip), found
 
 
 def plan_checks(settings: Settings, data: Data, scores: Scores) -> list[Check]:
@@ -140,9 +135,9 @@ def run_check(
 ) -> pd.DataFrame:
     fitted = [(model_for(settings, name), posteriors[name]) for name in check.models]
     if len(fitted) == 2:
-        return best_matches(match_matrix(data.interferometers, *fitted))
+        return best_matches(match_matrix(data.network, *fitted))
     return replicate(
-        data.interferometers,
+        data.network,
         *fitted[0],
         range(check.start, check.stop),
         trigger_time=data.trigger_time,

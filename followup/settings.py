@@ -22,6 +22,10 @@ from pydantic import (
 EVERY_DETECTOR = "all"  # the key of a source that was given once for the whole network
 MOST_FREQUENCIES = 2**20  # duration times maximum_frequency: 512 s up to 2048 Hz
 
+# What a batch system and the samplers agree on. It is here so that a DAG needs no bilby.
+CHECKPOINT_VARIABLE = "FOLLOWUP_CHECKPOINTS"  # a folder that is kept between a job's starts
+CHECKPOINT_EXIT_CODE = 77  # a checkpoint was written: keep it, and start the job again
+
 
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | Path | float) else value

@@ -1,10 +1,10 @@
 """From evidences to a conclusion: noise, glitch, signal or inconclusive."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
-from followup.fits import Fit, Score, Scores
+from followup.evidence import Fit, Score, Scores
 from followup.glitch import SHAPES, glitch_score, glitch_shapes
 
 Label = Literal["noise", "glitch", "signal", "inconclusive"]
@@ -107,10 +107,8 @@ def _doubts(
         if not 1 / WRONG_PSD < level < WRONG_PSD
     ]
     for fit, score in scores.items():
-        if not score.converged:
-            higher = replace(score, log_bayes_factor=score.log_bayes_factor + DOUBT)
-            if _label({**scores, fit: higher}, time_window) != label:
-                doubts.append(f"The evidence for {fit.label} did not converge, and it matters.")
+        if not score.converged and _label({**scores, fit: score.plus(DOUBT)}, time_window) != label:
+            doubts.append(f"The evidence for {fit.label} did not converge, and it matters.")
     if label == "signal":
         firm = {fit: score for fit, score in scores.items() if score.converged or fit.detector}
         if all(fit.detector for fit in firm) or _label(firm, time_window) != label:

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import gmmplus
 from followup import analysis
 from followup.errors import FollowupError
-from followup.fits import Fit
+from followup.evidence import Fit
 from followup.settings import Settings
 from gmmplus.cli.followup import followup
 from gmmplus.errors import InputError

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 import gmmplus
-from followup.data.files import strain_files
+from followup.data.frames import strain_files
 from followup.data.psd import read_curve
 from followup.errors import FollowupError
 from followup.settings import Time
@@ -249,7 +249,7 @@ def test_a_config_past_a_limit_is_refused(file, text, cause):
         ("gmmplus.triggers.text.MAX_MEGABYTES", lambda path: read([path])),
         ("gmmplus.triggers.segments.MAX_MEGABYTES", read_events),
         ("followup.data.psd.MAX_MEGABYTES", lambda path: read_curve(str(path))),
-        ("followup.data.files.MAX_CACHE_MEGABYTES", strain_files),
+        ("followup.data.frames.MAX_CACHE_MEGABYTES", strain_files),
     ],
 )
 def test_a_text_file_past_its_limit_is_refused(monkeypatch, file, limit, reader):

@@ -21,7 +21,7 @@ def run(name: str) -> dict[str, Any]:
     inject(network, model, injection(model), 12)
     found = evidence(network, model, trigger_time=TRIGGER, error=0.15)
     likelihood = bilby_likelihood(network, model, time_marginalization=True, priors=found.priors)
-    points = found.posterior[:200].assign(geocent_time=network.start_time, time_jitter=0.0)
+    points = found.posterior[:200].assign(geocent_time=network[0].start_time, time_jitter=0.0)
     began = time.process_time()
     for point in points.to_dict("records"):
         likelihood.log_likelihood_ratio(point)

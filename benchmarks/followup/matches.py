@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from followup.checks.degeneracy import DRAWS, match_matrix
 from followup.waveforms import get_model
-from tests.followup.simulate import TRIGGER, noise
+from tests.followup.simulate import TRIGGER, noise, response
 
 RESULTS = Path(__file__).parent / "results" / "matches.jsonl"
 COMPARED = 15  # draws of each model, so 225 pairs
@@ -48,7 +48,7 @@ def drawn(name, priors):
 
 def series(detector, model, draws, padding):
     """bilby's own projection on the detector, with its delay."""
-    strains = [model.response(detector, draw) for draw in draws[:COMPARED].to_dict("records")]
+    strains = [response(model, detector, draw) for draw in draws[:COMPARED].to_dict("records")]
     return [padded(strain / abs(strain).max(), detector, padding) for strain in strains]
 
 

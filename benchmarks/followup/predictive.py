@@ -29,7 +29,7 @@ def run(injected: str, fitted: str, psd: str, seed: int) -> dict[str, Any]:
     values: dict[str, Any] = {"detectors": ["H1", "L1"], "data_source": "gaussian", "seed": seed}
     values |= {"trigger_time": TRIGGER, "model_names": [fitted], "maximum_frequency": 448}
     values["injections"] = [{"model": injected, "parameters": truth, "snr": snr}]
-    network, model = prepare(Settings(**values, **PSDS[psd])).interferometers, get_model(fitted)
+    network, model = prepare(Settings(**values, **PSDS[psd])).network, get_model(fitted)
     shared: dict[str, Any] = {"trigger_time": TRIGGER, "time_window": 0.1, "seed": seed}
     found = evidence(network, model, error=0.2, **shared)
     replicates = replicate(network, model, found.posterior, range(REPLICATES), **shared)

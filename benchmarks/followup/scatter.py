@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from bilby.gw.detector import InterferometerList
 
 from benchmarks.followup import Cases, verdicts
 from followup.analysis import prepare
 from followup.evidence import evidence
+from followup.network import Network
 from followup.settings import Settings
 from followup.waveforms import get_model
 from tests.followup.simulate import DETECTORS, TRIGGER, inject, injection, noise, shared_cusp
@@ -36,7 +36,7 @@ REAL = [
     ("bbh", "GW151226", 3),
 ]
 
-Data = tuple[InterferometerList, float, float]  # with the trigger time and the window
+Data = tuple[Network, float, float]  # with the trigger time and the window
 
 
 def _reference() -> Data:
@@ -54,7 +54,7 @@ def _real(event: str) -> Data:
     found = {about["case"]: settings for about, settings in verdicts.cases("events", range(0))}
     settings = found[event]
     data = prepare(Settings(**{"psd_source": "median", "model_names": ["bbh"]} | settings))
-    return InterferometerList(list(data.interferometers)), settings["trigger_time"], 0.1
+    return data.network, settings["trigger_time"], 0.1
 
 
 def repeat(name: str, load: Callable[[], Data], seeds: int) -> dict[str, Any]:

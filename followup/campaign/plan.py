@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from followup import analysis
+from followup.campaign.populations import LEVELS, assumed_source, sources
 from followup.campaign.settings import TIME_OFFSET, Campaign
-from followup.campaign.sources import LEVELS, assumed_source, sources
 from followup.data import Data, known_curves, load_data
 from followup.data.psd import Curve
 from followup.errors import FollowupError
+from followup.evidence import get_engine
 from followup.evidence.bank import suits_bank
 from followup.settings import Recipe, Settings
 
@@ -70,13 +71,19 @@ class Plan:
         campaign = self.campaign
         one_time = not campaign.time_step and max(map(len, campaign.trigger_time.values())) == 1
         alike = one_time and campaign.simulated and len(self.curves) == len(campaign.detectors)
-        if not (alike and campaign.bank_size and campaign.engine in ("auto", "marginalised")):
+        if not (alike and campaign.bank_size and get_engine(campaign.engine).marginalises):
             return []
         return [
             name
             for name, model in self.models.items()
             if suits_bank(model, campaign.priors.get(name), self.band)
         ]
+
+    @property
+    def cheap(self) -> bool:
+        """Whether every evidence takes seconds, so that a job should hold many realisations."""
+        quick = all(model.fast or name in self.banked for name, model in self.models.items())
+        return quick and get_engine(self.campaign.engine).marginalises
 
     def departures(self) -> dict[str, list[str]]:
         """For each label that its own model recovers, why its P-P plot need not be diagonal."""

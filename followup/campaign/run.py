@@ -14,9 +14,8 @@ from followup.campaign.settings import FAILED, NOISE, NOT_CONVERGED, OK, TIME_OF
 from followup.data import Data
 from followup.data.injections import inject
 from followup.errors import FollowupError
-from followup.evidence import Evidence, evidence
+from followup.evidence import Evidence, Fit, evidence
 from followup.evidence.bank import Bank, make_bank
-from followup.fits import Fit
 
 SNR_LEVELS = (np.arange(50) + 0.5) / 50  # the quantiles that stand for a posterior's SNRs
 COLUMNS = {
@@ -48,7 +47,7 @@ def bank_for(plan: Plan, name: str) -> Bank:
     data = plan.noise(plan.labels[0], 0)
     with threadpool_limits(1):
         return make_bank(
-            data.interferometers,
+            data.network,
             plan.models[name],
             trigger_time=data.trigger_time,
             priors=campaign.priors.get(name),
@@ -95,7 +94,7 @@ def _realise(plan: Plan, label: str, number: int, banks: Mapping[str, Bank]) -> 
     try:
         data, snr = plan.noise(label, number), 0.0
         for injection in settings.injections:
-            truth, snr = inject(data.interferometers, injection, data.trigger_time)
+            truth, snr = inject(data.network, injection, data.trigger_time)
     except Exception as error:
         return empty_rows(plan, label, number, _message(error))
     rows = empty_rows(plan, label, number)
@@ -105,7 +104,7 @@ def _realise(plan: Plan, label: str, number: int, banks: Mapping[str, Bank]) -> 
         row |= {f"injected_{key}": value for key, value in _relative(truth, data).items()}
         try:
             found = evidence(
-                data.interferometers,
+                data.network,
                 plan.models[name],
                 trigger_time=data.trigger_time,
                 bank=banks.get(name),

@@ -12,8 +12,8 @@ import pandas as pd
 from bilby.gw.detector import Interferometer
 
 from followup.checks.matches import compress, matches
+from followup.network import Network, span
 from followup.waveforms import Model
-from followup.waveforms.model import span
 
 DRAWS = 1000  # of each posterior, at most
 
@@ -31,17 +31,16 @@ class Degeneracy:
     p_deg: float  # the lesser of the two
 
 
-def match_matrix(
-    interferometers: Sequence[Interferometer], first: Fitted, second: Fitted
-) -> np.ndarray:
+def match_matrix(network: Network, first: Fitted, second: Fitted) -> np.ndarray:
     """The match of each draw of `first`, by row, with each of `second`."""
-    detector = loudest(interferometers, [first[1], second[1]])
+    snrs = [sum(fit[1][f"{d.name}_optimal_snr"].mean() for fit in (first, second)) for d in network]
+    loudest = network[np.argmax(snrs)]
     sets, places = [], []
     for model, posterior in (first, second):
         draws = posterior.sample(DRAWS, random_state=0) if len(posterior) > DRAWS else posterior
         # Resampling repeats many draws.
         _, distinct, place = np.unique(draws, axis=0, return_index=True, return_inverse=True)
-        sets.append(compress(shapes(interferometers, detector, model, draws.iloc[distinct])))
+        sets.append(compress(_shapes(network, loudest, model, draws.iloc[distinct])))
         places.append(place)
     return matches(*sets)[np.ix_(*places)]
 
@@ -57,26 +56,12 @@ def degeneracy(models: Sequence[str], best: pd.DataFrame, threshold: float) -> D
     return Degeneracy(list(models), threshold, forward, backward, min(forward, backward))
 
 
-def loudest(
-    interferometers: Sequence[Interferometer], posteriors: Sequence[pd.DataFrame]
-) -> Interferometer:
-    return max(
-        interferometers,
-        key=lambda each: sum(table[f"{each.name}_optimal_snr"].mean() for table in posteriors),
-    )
-
-
-def shapes(
-    interferometers: Sequence[Interferometer],
-    detector: Interferometer,
-    model: Model,
-    draws: pd.DataFrame,
+def _shapes(
+    network: Network, detector: Interferometer, model: Model, draws: pd.DataFrame
 ) -> Iterator[np.ndarray]:
     """Each draw's strain in one detector, arriving at time 0 and whitened by the whole network."""
     band = span(detector.frequency_mask)
-    weight = np.sqrt(
-        sum(each.frequency_mask / each.power_spectral_density_array for each in interferometers)
-    )[band]
+    weight = np.sqrt(network.inverse_psd.sum(axis=0))[band]
     for draw in draws.to_dict("records"):
         strain = model.polarisations(detector.frequency_array[band], draw)
         place = draw["ra"], draw["dec"], draw["geocent_time"], draw["psi"]

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from followup.waveforms.basis import inner, reduced_basis
+
 LOST = 1e-5  # the share of a waveform's energy that its basis may leave out
 SLIGHT = 1e-4  # a change in a match that does not matter
 STEP = 0.3  # radians between lags, at which a parabola misses a peak by under 2e-4
@@ -43,10 +45,10 @@ def compress(whitened: Iterable[np.ndarray]) -> Waveforms:
     basis, envelope, parts = np.empty((0, len(first)), np.complex64), np.abs(first), []
     while len(block := np.array(list(itertools.islice(rows, size)))):
         envelope = np.maximum(envelope, np.abs(block).max(axis=0))
-        known = _inner(block, basis)
+        known = inner(block, basis)
         block -= known @ basis
-        new = _directions(block)
-        parts.append(np.c_[known, _inner(block, new)])
+        new = reduced_basis(block, LOST, np.max)
+        parts.append(np.c_[known, inner(block, new)])
         basis = np.r_[basis, new] if len(new) else basis
     padded = [np.pad(part, [(0, 0), (0, len(basis) - part.shape[1])]) for part in parts]
     return Waveforms(np.concatenate(padded), basis, envelope)
@@ -71,18 +73,6 @@ def _unit(waveform: np.ndarray) -> np.ndarray:
     """A silent waveform stays zero, and so matches nothing."""
     unit = (waveform / (np.linalg.norm(waveform) or 1)).astype(np.complex64)
     return np.where(np.abs(unit) > 1e-9, unit, 0)  # subnormal numbers would slow every product
-
-
-def _inner(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return (rows.conj() @ others.T).conj()
-
-
-def _directions(residuals: np.ndarray) -> np.ndarray:
-    """The fewest principal directions that leave no row with more energy than LOST."""
-    energies, mixtures = np.linalg.eigh(_inner(residuals, residuals).astype(complex))
-    left_out = np.cumsum(np.abs(mixtures) ** 2 * energies, axis=1).max(axis=0)
-    kept = left_out > LOST
-    return (mixtures[:, kept] / np.sqrt(energies[kept])).conj().T.astype(np.complex64) @ residuals
 
 
 def _lags_in_a_period(bound: np.ndarray) -> int:

@@ -6,17 +6,17 @@ paper compares ln B, which mostly measures loudness. The residual also sees a wr
 
 import copy
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from bilby.gw.detector import Interferometer
 from numpy.random import Generator
 
 from followup.evidence import evidence
 from followup.glitch.tiling import tile_all
-from followup.waveforms.model import Model, Priors
+from followup.network import Network
+from followup.waveforms import Model
 
 ERROR = 0.3  # on a replicate's ln B, which varies from one to the next by about the SNR
 MEAN_OF = 12  # posterior draws whose mean signal is subtracted
@@ -35,45 +35,30 @@ class Predictive:
 
 
 def replicate(
-    interferometers: Sequence[Interferometer],
+    network: Network,
     model: Model,
     posterior: pd.DataFrame,
     numbers: range,
-    *,
-    trigger_time: float,
-    time_window: float,
-    priors: Priors | None = None,
     seed: int = 0,
+    **fit: Any,
 ) -> pd.DataFrame:
-    """A row a replicate. Each depends on `seed` and its number alone, so batches can be joined."""
-    network = copy.deepcopy(list(interferometers))
+    """A row a replicate. Each depends on `seed` and its number alone, so batches can be joined.
+
+    `fit` has the trigger time, window and priors that `evidence` was given for the data.
+    """
+    network = copy.deepcopy(network)
     arrival = float(posterior["geocent_time"].median())
     observed = _residual(network, model, posterior, arrival)
     rows = []
     for number in numbers:
         rng = np.random.default_rng([seed, number, *model.name.encode()])
         truth = posterior.iloc[[rng.integers(len(posterior))]]
-        for each, signal in zip(network, _mean_signal(network, model, truth), strict=True):
-            each.strain_data.frequency_domain_strain = signal + _noise(each, rng)
+        network.strain = _mean_signal(network, model, truth) + _noise(network, rng)
         found = evidence(
-            network,
-            model,
-            trigger_time=trigger_time,
-            time_window=time_window,
-            priors=priors,
-            error=ERROR,
-            seed=int(rng.integers(2**31)),
-            guide=posterior,
+            network, model, error=ERROR, seed=int(rng.integers(2**31)), guide=posterior, **fit
         )
-        rows.append(
-            {
-                "log_bayes_factor": found.log_bayes_factor,
-                "log_bayes_factor_error": found.log_bayes_factor_error,
-                "converged": found.converged,
-                "residual": _residual(network, model, found.posterior, arrival),
-                "observed_residual": observed,
-            }
-        )
+        residual = _residual(network, model, found.posterior, arrival)
+        rows.append(vars(found.score) | {"residual": residual, "observed_residual": observed})
     return pd.DataFrame(rows, index=numbers)
 
 
@@ -85,35 +70,31 @@ def p_values(log_bayes_factor: float, replicates: pd.DataFrame) -> Predictive:
     return Predictive(*_share(louder | failed), *_share(worse | failed), len(replicates))
 
 
-def excess_power(interferometers: Sequence[Interferometer], time: float) -> float:
+def excess_power(network: Network, time: float) -> float:
     """The log-likelihood ratio of the most significant box of time and frequency near `time`."""
     ratios = []
-    for tiling in tile_all(interferometers, time, REACH):
-        pixels = len(interferometers) * np.diff(tiling.bands).ravel()
+    for tiling in tile_all(network, time, REACH):
+        pixels = len(network) * np.diff(tiling.bands).ravel()
         power = np.maximum(tiling.energies()[:, tiling.times].sum(axis=0).max(axis=0) / pixels, 1)
         ratios.append(np.max(pixels * (power - 1 - np.log(power))))
     return float(max(ratios))
 
 
-def _residual(
-    network: list[Interferometer], model: Model, posterior: pd.DataFrame, time: float
-) -> float:
+def _residual(network: Network, model: Model, posterior: pd.DataFrame, time: float) -> float:
     """The excess power left once the fitted signal is taken out of `network`, in place."""
     draws = posterior.sample(MEAN_OF, replace=True, random_state=0)
-    for each, signal in zip(network, _mean_signal(network, model, draws), strict=True):
-        each.strain_data.frequency_domain_strain = each.frequency_domain_strain - signal
+    network.strain -= _mean_signal(network, model, draws)
     return excess_power(network, time)
 
 
-def _mean_signal(network: list[Interferometer], model: Model, draws: pd.DataFrame) -> np.ndarray:
+def _mean_signal(network: Network, model: Model, draws: pd.DataFrame) -> np.ndarray:
     return np.mean([model.responses(network, draw) for draw in draws.to_dict("records")], axis=0)
 
 
-def _noise(interferometer: Interferometer, rng: Generator) -> np.ndarray:
-    psd = np.where(interferometer.frequency_mask, interferometer.power_spectral_density_array, 0)
-    return rng.standard_normal(2 * len(psd)).view(complex) * np.sqrt(
-        psd * interferometer.duration / 4
-    )
+def _noise(network: Network, rng: Generator) -> np.ndarray:
+    psd = np.array([np.where(d.frequency_mask, d.power_spectral_density_array, 0) for d in network])
+    white = rng.standard_normal(2 * psd.size).view(complex).reshape(psd.shape)
+    return white * np.sqrt(psd * network[0].duration / 4)
 
 
 def _share(extreme: pd.Series) -> tuple[float, float]:

@@ -4,25 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from bilby.gw.detector import Interferometer
+from bilby.gw.detector import Interferometer, PowerSpectralDensity
+from scipy.stats import chi2
 
 from followup.data import segment
-from followup.data.conditioning import (
-    empty_interferometer,
-    noise_level,
-    set_psd,
-    set_strain,
-    whitened,
-)
 from followup.data.injections import inject, lead_time
-from followup.data.psd import Curve, estimate_curve, read_curve
-from followup.data.strain import Strain, load_strain, simulate_strain
+from followup.data.psd import ROLL_OFF, Curve, estimate_curve, read_curve
+from followup.data.strain import load_strain, simulate_strain
+from followup.network import Band, Network, empty_interferometer, whitened
 from followup.settings import Recipe, Settings
 from followup.waveforms import Model
 
-__all__ = ["Data", "empty_interferometer", "known_curves", "load_data", "whitened"]
-
 LONGEST_DELAY = 0.06  # seconds: light across the Earth, and a search's timing error
+USUAL_LEVELS = (0.8, 1.25)  # of the noise's power over its PSD; beyond them a result has a note
 
 
 @dataclass(frozen=True)
@@ -31,11 +25,15 @@ class Data:
 
     interferometers: list[Interferometer]
     trigger_time: float
-    band: tuple[float, float]
+    band: Band
     shifts: dict[str, float]  # seconds from the first detector's clock to each one's
     noise_levels: dict[str, float]  # the variance of the whitened noise, which should be 1
     psd_origins: dict[str, str]
     notes: list[str]
+
+    @property
+    def network(self) -> Network:
+        return Network(self.interferometers)
 
 
 def known_curves(recipe: Recipe) -> dict[str, Curve]:
@@ -59,29 +57,41 @@ def load_data(
     band = segment.choose_band(settings, curves.values(), [])
     duration, _ = segment.wanted_span(settings, _extent(settings, models, band), band)
     reach = duration + (0 if len(curves) == len(detectors) else settings.psd_duration / 2)
-    strains = {
-        name: _strain(settings, detector, time + shifts[name], reach, band, curves.get(name))
-        for name, detector in detectors.items()
-    }
+    strains = {}
+    for name, detector in detectors.items():
+        if (sources := settings.of("data_source", name)) == ["gaussian"]:
+            curve = curves.get(name) or _design_curve(detector)
+            rng = np.random.default_rng([settings.seed, *name.encode()])
+            strains[name] = simulate_strain(
+                curve, band, 2 * segment.sampling_rate(band), reach, rng
+            )
+        else:
+            channel = settings.channels.get(name)
+            strains[name] = load_strain(sources, name, channel, time + shifts[name], reach)
     band = segment.choose_band(settings, curves.values(), strains.values())
     extent = _extent(settings, models, band)
     estimated = [strains[name] for name in detectors if name not in curves]
     start, duration = segment.choose_span(settings, extent, band, [*strains.values()], estimated)
 
     origins = {name: curve.source for name, curve in curves.items()}
-    for name, strain in strains.items():
-        set_strain(detectors[name], strain, time, start, duration, band)
+    rate, begins = segment.sampling_rate(band), time + start
+    for name, detector in detectors.items():
+        strain = strains[name]
+        spectrum = strain.spectrum(start, duration, rate)
+        detector.minimum_frequency, detector.maximum_frequency = band
+        detector.set_strain_data_from_frequency_domain_strain(spectrum, rate, duration, begins)
         if name not in curves:
             starts, size = segment.off_source(strain, start, duration, settings.psd_duration)
             curves[name] = estimate_curve(strain.values, starts, size, strain.rate, band)
             origins[name] = f"median of {len(starts)} segments of {size / strain.rate:g} s"
-        set_psd(detectors[name], curves[name])
-    levels = {name: noise_level(detector) for name, detector in detectors.items()}
-    interferometers = list(detectors.values())
+        used = detector.frequency_array[detector.frequency_mask]
+        detector.power_spectral_density = PowerSpectralDensity(used, curves[name].at(used))
+    levels = {name: _noise_level(detector) for name, detector in detectors.items()}
+    network = Network(detectors.values())
     for injection in settings.injections:
-        inject(interferometers, injection, time)
+        inject(network, injection, time)
     notes = _notes(extent, (-start, start + duration), settings.time_window, levels)
-    return Data(interferometers, time, band, shifts, levels, origins, notes)
+    return Data(network, time, band, shifts, levels, origins, notes)
 
 
 def _shift(difference: float) -> float:
@@ -90,9 +100,7 @@ def _shift(difference: float) -> float:
     return float(whole) if abs(difference - whole) < LONGEST_DELAY else difference
 
 
-def _extent(
-    settings: Settings, models: Sequence[Model], band: tuple[float, float]
-) -> tuple[float, float]:
+def _extent(settings: Settings, models: Sequence[Model], band: Band) -> tuple[float, float]:
     before, after = np.max(
         [each.extent(settings.priors.get(each.name), band) for each in models], 0
     )
@@ -100,23 +108,16 @@ def _extent(
     return float(max([before, *leads])), float(after)
 
 
-def _strain(
-    settings: Settings,
-    detector: Interferometer,
-    time: float,
-    reach: float,
-    band: tuple[float, float],
-    curve: Curve | None,
-) -> Strain:
-    sources = settings.of("data_source", detector.name)
-    if sources != ["gaussian"]:
-        return load_strain(
-            sources, detector.name, settings.channels.get(detector.name), time, reach
-        )
+def _design_curve(detector: Interferometer) -> Curve:
     design = detector.power_spectral_density
-    curve = curve or Curve(design.frequency_array, design.psd_array, "bilby's design curve")
-    rng = np.random.default_rng([settings.seed, *detector.name.encode()])
-    return simulate_strain(curve, band, 2 * segment.sampling_rate(band), reach, rng)
+    return Curve(design.frequency_array, design.psd_array, "bilby's design curve")
+
+
+def _noise_level(detector: Interferometer) -> float:
+    """By a median over the untapered samples, which a transient hardly moves."""
+    edge = round(ROLL_OFF * detector.sampling_frequency)
+    samples = whitened(detector, detector.frequency_domain_strain)[edge:-edge]
+    return float(np.median(samples**2) / chi2.median(1))
 
 
 def _notes(
@@ -131,5 +132,5 @@ def _notes(
     return notes + [
         f"The noise in {name} has {level:.2g} times the power of its PSD, which scales ln B alike."
         for name, level in levels.items()
-        if not 0.8 < level < 1.25
+        if not USUAL_LEVELS[0] < level < USUAL_LEVELS[1]
     ]

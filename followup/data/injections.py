@@ -1,16 +1,14 @@
 """Add a model's signal to the data."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from bilby.gw.detector import Interferometer
 
 from followup.errors import FollowupError
+from followup.network import Band, Network
 from followup.settings import Injection
 from followup.waveforms import get_model
 
 
-def lead_time(injection: Injection, band: tuple[float, float]) -> float:
+def lead_time(injection: Injection, band: Band) -> float:
     """The seconds that the signal lasts before it arrives, which the segment must hold."""
     model = get_model(injection.model, **injection.options)
     shape = set(model.priors) - {model.amplitude}
@@ -18,16 +16,13 @@ def lead_time(injection: Injection, band: tuple[float, float]) -> float:
     return model.extent(fixed, band)[0]
 
 
-def inject(
-    interferometers: Sequence[Interferometer], injection: Injection, time: float
-) -> tuple[dict[str, float], float]:
+def inject(network: Network, injection: Injection, time: float) -> tuple[dict[str, float], float]:
     """Add the signal, arriving at `time` unless its parameters say otherwise.
 
     Returns its parameters, after any scaling, and its optimal network SNR.
     """
     model = get_model(injection.model, **injection.options)
-    first = interferometers[0]
-    prior = model.prior(None, (first.minimum_frequency, first.maximum_frequency))
+    prior = model.prior(None, network.band)
     parameters = {key: prior[key].peak for key in prior.fixed_keys} | {"geocent_time": time}
     if injection.snr:
         parameters[model.amplitude] = prior[model.amplitude].rescale(0.5)
@@ -37,16 +32,15 @@ def inject(
             f"An injection of {model.name} takes {', '.join(prior)}. "
             f"Add or remove {', '.join(wrong)}."
         )
-    if not 0 < parameters["geocent_time"] - first.start_time < first.duration:
+    if not 0 < parameters["geocent_time"] - network[0].start_time < network[0].duration:
         raise FollowupError(
             f"The {model.name} injection lies outside the segment. "
             "Give geocent_time in GPS seconds, or leave it out."
         )
-    signals = list(zip(interferometers, model.responses(interferometers, parameters), strict=True))
-    snr = np.sqrt(sum(each.optimal_snr_squared(signal).real for each, signal in signals))
+    signals = model.responses(network, parameters)
+    snr = np.sqrt(network.products(signals)[1].sum())
     if not snr:
         raise FollowupError(f"The {model.name} injection is silent in the band. Check its values.")
     wanted = injection.snr or float(snr)
-    for each, signal in signals:
-        each.strain_data.frequency_domain_strain += signal * wanted / snr
+    network.strain += signals * wanted / snr
     return model.scaled(parameters, wanted / snr), wanted

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from followup.errors import FollowupError
+from followup.network import Band
 from followup.text import COMMENT, read_lines, split_fields
 
 CURVES = Path(bilby.gw.detector.__file__).parent / "noise_curves"
@@ -99,7 +100,7 @@ def taper(size: int, rate: float) -> np.ndarray:
 
 
 def estimate_curve(
-    values: np.ndarray, starts: np.ndarray, size: int, rate: float, band: tuple[float, float]
+    values: np.ndarray, starts: np.ndarray, size: int, rate: float, band: Band
 ) -> Curve:
     """The median spectrum of the segments `values[start : start + size]`, with 1/PSD unbiased.
 

@@ -11,6 +11,7 @@ import numpy as np
 from followup.data.psd import ROLL_OFF, Curve
 from followup.data.strain import Strain
 from followup.errors import FollowupError
+from followup.network import Band
 from followup.settings import MOST_FREQUENCIES, Recipe
 
 DEFAULT_BAND = (20.0, 1000.0)  # Hz
@@ -22,9 +23,7 @@ RINGING = 0.75  # seconds left after an arrival for the whitened signal to die a
 FEWEST_SEGMENTS = 3  # for a median
 
 
-def choose_band(
-    settings: Recipe, curves: Iterable[Curve], strains: Iterable[Strain]
-) -> tuple[float, float]:
+def choose_band(settings: Recipe, curves: Iterable[Curve], strains: Iterable[Strain]) -> Band:
     """The band that the settings ask for, or else the widest that the data and PSDs cover."""
     low, high = DEFAULT_BAND
     for curve in curves:
@@ -45,14 +44,12 @@ def choose_band(
     return float(low), float(high)
 
 
-def sampling_rate(band: tuple[float, float]) -> float:
+def sampling_rate(band: Band) -> float:
     """The lowest power of two whose Nyquist frequency lies above the band."""
     return 2.0 ** (math.floor(math.log2(band[1])) + 2)
 
 
-def wanted_span(
-    settings: Recipe, extent: tuple[float, float], band: tuple[float, float]
-) -> tuple[float, float]:
+def wanted_span(settings: Recipe, extent: tuple[float, float], band: Band) -> tuple[float, float]:
     """A duration that holds templates of this `extent`, and where the segment should end."""
     before, after = extent
     end = settings.time_window + max(after, RINGING + ROLL_OFF)
@@ -64,7 +61,7 @@ def wanted_span(
 def choose_span(
     settings: Recipe,
     extent: tuple[float, float],
-    band: tuple[float, float],
+    band: Band,
     strains: Sequence[Strain],
     estimated: Sequence[Strain],
 ) -> tuple[float, float]:

@@ -6,9 +6,12 @@ import numpy as np
 from gwpy.segments import Segment
 from gwpy.timeseries import TimeSeries
 
-from followup.data.files import read_files
-from followup.data.psd import Curve
+from followup.data.frames import read_files
+from followup.data.psd import Curve, taper
 from followup.errors import FollowupError
+from followup.network import Band
+
+MOST_ZEROS = 0.01  # of a segment's samples; more are a gate or a gap
 
 
 class NoStrainError(FollowupError):
@@ -36,6 +39,21 @@ class Strain:
         """The stretch that holds the trigger."""
         return next((start, end) for start, end in self.stretches() if start <= 0 < end)
 
+    def spectrum(self, start: float, duration: float, rate: float) -> np.ndarray:
+        """A segment, tapered and transformed. Dropping its high frequencies needs no filter."""
+        first, size = self.index(start), round(duration * self.rate)
+        values = self.values[first : first + size]
+        if np.mean(values == 0) > MOST_ZEROS:
+            raise FollowupError(
+                f"{self.source} has a gap filled with zeros near the trigger. Give ungated strain."
+            )
+        spectrum = np.zeros(round(duration * rate / 2) + 1, complex)
+        transform = np.fft.rfft((values - values.mean()) * taper(size, self.rate))[: len(spectrum)]
+        spectrum[: len(transform)] = transform / self.rate
+        lateness = self.start + first / self.rate - start  # detectors' samples need not line up
+        spectrum *= np.exp(-2j * np.pi * np.arange(len(spectrum)) / duration * lateness)
+        return spectrum
+
 
 def load_strain(
     sources: list[str], detector: str, channel: str | None, time: float, reach: float
@@ -61,7 +79,7 @@ def load_strain(
 
 
 def simulate_strain(
-    curve: Curve, band: tuple[float, float], rate: float, reach: float, rng: np.random.Generator
+    curve: Curve, band: Band, rate: float, reach: float, rng: np.random.Generator
 ) -> Strain:
     """Gaussian noise with the curve's PSD within the band, and none outside it."""
     size = 2 * round(reach * rate)

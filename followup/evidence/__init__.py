@@ -2,21 +2,47 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from bilby.gw.detector import Interferometer, InterferometerList
+from bilby.core.prior import Uniform
+from bilby.core.sampler import get_implemented_samplers
+from bilby.gw.detector import Interferometer
 
 from followup.errors import FollowupError
 from followup.evidence.bank import Bank, suits_bank
 from followup.evidence.bank_average import average
 from followup.evidence.marginalised import marginalise
-from followup.evidence.result import Evidence
+from followup.evidence.problem import MARGINALISED, Evidence, Fit, Problem, Score, Scores
 from followup.evidence.samplers import sample
-from followup.waveforms.model import Band, Model, Priors, band_of
+from followup.network import Band, Network
+from followup.waveforms import Model, Priors
 
-__all__ = ["Evidence", "default_engine", "evidence"]
+__all__ = ["Evidence", "Fit", "Score", "Scores", "evidence", "get_engine"]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What a name in the settings stands for."""
+
+    marginalises: bool  # the models that suit the fast engine
+    sampler: str | None  # bilby's, for the rest; with none, they are marginalised too
+    for_glitches: str = "auto"  # the engine of the fits that only feed the test of coherence
+
+    def sampler_for(self, model: Model, priors: Priors | None, band: Band) -> str | None:
+        """None is the fast engine, which suits a precessing binary once its angles are fixed."""
+        suits = self.marginalises and (model.fast or suits_bank(model, priors, band))
+        return None if suits else self.sampler
+
+
+def get_engine(name: str) -> Engine:
+    engines = {"auto": Engine(True, "dynesty"), MARGINALISED: Engine(True, None, MARGINALISED)}
+    engines |= {sampler: Engine(False, sampler) for sampler in get_implemented_samplers()}
+    if name not in engines:
+        raise FollowupError(f"There is no engine {name!r}. Choose from {', '.join(engines)}.")
+    return engines[name]
 
 
 def evidence(
@@ -43,31 +69,23 @@ def evidence(
     differ only in their noise. `sampler_settings` go to `bilby.run_sampler`.
     """
     began = time.process_time()
-    network = _checked(interferometers, trigger_time, time_window)
-    prior = model.timed_prior(priors, band_of(network), trigger_time, time_window)
-    if engine == "auto":
-        engine = default_engine(model, priors, band_of(network))
-    if engine == "marginalised":
-        rng = np.random.default_rng(seed)
-        estimate = average(bank, network, model, prior, error, rng) if bank else None
-        if not (estimate and estimate.converged):
-            estimate = marginalise(network, model, prior, error, max_waveforms, rng, guide)
+    network = Network(interferometers)
+    _check(network, trigger_time, time_window)
+    problem = Problem(network, model, model.prior(priors, network.band))
+    window = trigger_time - time_window, trigger_time + time_window
+    problem.prior["geocent_time"] = Uniform(*window, name="geocent_time")
+    if sampler := get_engine(engine).sampler_for(model, priors, network.band):
+        found = sample(problem, sampler, seed, sampler_settings or {})
     else:
-        estimate = sample(network, model, prior, engine, seed, sampler_settings or {})
-    estimate.statistics["cpu_seconds"] = time.process_time() - began
-    noise = -sum(each.inner_product(each.frequency_domain_strain).real for each in network) / 2
-    return Evidence(**vars(estimate), engine=engine, priors=prior, log_noise_evidence=float(noise))
+        rng = np.random.default_rng(seed)
+        if not (bank and (found := average(bank, problem, error, rng)).converged):
+            found = marginalise(problem, error, max_waveforms, rng, guide)
+    found.statistics["cpu_seconds"] = time.process_time() - began
+    return found
 
 
-def default_engine(model: Model, priors: Priors | None, band: Band) -> str:
-    """What `auto` stands for. A precessing binary is fast once its sky and angles are fixed."""
-    return "marginalised" if model.fast or suits_bank(model, priors, band) else "dynesty"
-
-
-def _checked(
-    interferometers: Sequence[Interferometer], trigger_time: float, time_window: float
-) -> InterferometerList:
-    grids = {(each.start_time, each.duration, each.sampling_frequency) for each in interferometers}
+def _check(network: Network, trigger_time: float, time_window: float) -> None:
+    grids = {(each.start_time, each.duration, each.sampling_frequency) for each in network}
     if len(grids) != 1:
         raise FollowupError("Give one or more detectors with the same start, duration and rate.")
     start, duration, _ = grids.pop()
@@ -76,7 +94,7 @@ def _checked(
             f"time_window must be positive, and {trigger_time:.3f} ± {time_window:g} s must lie "
             f"within the data, which run from {start:.3f} to {start + duration:.3f}."
         )
-    for each in interferometers:
+    for each in network:
         band = each.frequency_mask
         psd = each.power_spectral_density_array[band]
         usable = np.isfinite(each.frequency_domain_strain[band]) & (psd > 0)
@@ -85,4 +103,3 @@ def _checked(
                 f"{each.name} needs finite strain and a positive PSD from "
                 f"{each.minimum_frequency:g} to {each.maximum_frequency:g} Hz."
             )
-    return InterferometerList(list(interferometers))

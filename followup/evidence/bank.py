@@ -10,20 +10,22 @@ from dataclasses import dataclass
 
 import joblib
 import numpy as np
-from bilby.core.prior import PriorDict
 from bilby.gw.detector import Interferometer
 from numpy.random import Generator
 
 from followup.errors import FollowupError
+from followup.evidence.problem import Problem
 from followup.evidence.proposal import Population
-from followup.waveforms.model import SKY, Band, Model, Priors, band_mask, band_of
+from followup.network import Band, Network
+from followup.waveforms.basis import reduced_basis
+from followup.waveforms.family import SKY, Model, Priors
 
 MOST_SHAPES = 6  # free parameters, besides amplitude and time
 LONGEST = 2.0  # seconds: longer templates have no small basis
 PILOT = 2048  # templates that show where more are needed, and that the basis is made from
-KERNELS = 200
-TYPICAL_SNR = 6
-LOSS = 1e-6  # the share of their power that it may leave out
+KERNELS = 200  # of the proposal that the rest are drawn from
+TYPICAL_SNR = 6  # at which two templates are judged alike: a bank is for faint signals
+LOSS = 1e-6  # the share of the templates' power that the basis may leave out
 FEWEST = 256  # templates
 
 
@@ -42,9 +44,8 @@ class Bank:
 def suits_bank(model: Model, priors: Priors | None, band: Band) -> bool:
     """Whether the model is costly and short, with its sky fixed and few parameters free."""
     prior = model.prior(priors, band)
-    small = (
-        len(shape_keys(model, prior)) <= MOST_SHAPES and sum(model.longest(prior, band)) < LONGEST
-    )
+    shapes, seconds = len(model.shape_keys(prior)), sum(model.longest(prior, band))
+    small = shapes <= MOST_SHAPES and seconds < LONGEST
     return not model.fast and small and all(prior[key].is_fixed for key in SKY)
 
 
@@ -58,20 +59,18 @@ def make_bank(
     seed: int = 0,
 ) -> Bank:
     """`size` templates that cover the prior. Only the strain's grid and PSD are used."""
-    prior = model.prior(priors, band_of(interferometers))
+    network = Network(interferometers)
+    prior = model.prior(priors, network.band)
     if not all(prior[key].is_fixed for key in SKY) or size < FEWEST:
         raise FollowupError(f"A bank needs ra, dec and psi fixed, and {FEWEST} or more templates.")
-    keys, rng = shape_keys(model, prior), np.random.default_rng(seed)
-    fixed = {key: prior[key].peak for key in prior.fixed_keys}
-    fixed |= {model.amplitude: 1.0, "geocent_time": trigger_time}
-    frequencies, mask = interferometers[0].frequency_array, band_mask(interferometers)
-    transfers = {
-        mode: whiten(
-            interferometers,
-            [each.get_detector_response({mode: mask + 0j}, fixed) for each in interferometers],
-        )
-        for mode in ("plus", "cross")
-    }
+    problem, rng = Problem(network, model, prior), np.random.default_rng(seed)
+    keys = model.shape_keys(prior)
+    fixed = problem.fixed | {model.amplitude: 1.0, "geocent_time": trigger_time}
+    frequencies, mask = network.frequencies, network.mask
+    transfers = {}
+    for mode in ("plus", "cross"):
+        responses = [each.get_detector_response({mode: mask + 0j}, fixed) for each in network]
+        transfers[mode] = network.whiten(responses).compress(mask, axis=1)
 
     def template(shape: np.ndarray) -> np.ndarray:
         modes = model.modes(frequencies, mask, fixed | dict(zip(keys, shape, strict=True)))
@@ -92,11 +91,11 @@ def make_bank(
     for first in range(0, size, PILOT):
         shapes, templates, snrs = generate(cube[first : first + PILOT])
         if not first:
-            basis = _basis(templates)
+            basis = reduced_basis(templates, LOSS, np.mean).astype(np.float32)
         parts.append((shapes, templates.astype(np.float32) @ basis.T, snrs))
     return Bank(
-        np.array(fingerprint(interferometers, model, prior, trigger_time)),
-        basis.view(np.complex64).reshape(len(basis), len(interferometers), -1),
+        np.array(fingerprint(problem, trigger_time)),
+        basis.view(np.complex64).reshape(len(basis), len(network), -1),
         log_weights,
         *map(np.concatenate, zip(*parts, strict=True)),
     )
@@ -116,28 +115,9 @@ def _spread(
     return points[inside[:size]], math.log(len(inside) / len(points)) - log_density[inside[:size]]
 
 
-def _basis(templates: np.ndarray) -> np.ndarray:
-    """Orthonormal rows that span all but LOSS of these unit templates."""
-    powers, mixtures = np.linalg.eigh(templates @ templates.T)
-    kept = np.cumsum(powers) > LOSS * len(templates)
-    return ((mixtures[:, kept] / np.sqrt(powers[kept])).T @ templates).astype(np.float32)
-
-
-def whiten(interferometers: Sequence[Interferometer], strains: list[np.ndarray]) -> np.ndarray:
-    """By (detector, frequency in the band), so that (a|b) is the plain real dot product."""
-    pairs = zip(interferometers, strains, strict=True)
-    white = [each.whiten_frequency_series(strain) * each.frequency_mask for each, strain in pairs]
-    return np.compress(band_mask(interferometers), white, axis=1)
-
-
-def shape_keys(model: Model, prior: PriorDict) -> list[str]:
-    return [key for key in prior.non_fixed_keys if key not in (model.amplitude, "geocent_time")]
-
-
-def fingerprint(
-    interferometers: Sequence[Interferometer], model: Model, prior: PriorDict, trigger_time: float
-) -> str:
+def fingerprint(problem: Problem, trigger_time: float) -> str:
     """In single precision, so that it holds on another machine."""
+    model, prior = problem.model, problem.prior
     quantiles = [
         (key, np.float32(prior[key].rescale(np.array([0.1, 0.4, 0.9]))).tobytes())
         for key in prior
@@ -146,7 +126,7 @@ def fingerprint(
     grids = [
         f"{each.name} {each.start_time:.4f} {each.duration:g} {each.sampling_frequency:g}".encode()
         + np.float32(each.amplitude_spectral_density_array[each.frequency_mask]).tobytes()
-        for each in interferometers
+        for each in problem.network
     ]
     options = {key: str(value) for key, value in model.options.items() if "file" not in key}
     return joblib.hash((model.name, options, quantiles, grids, f"{trigger_time:.4f}"))

@@ -4,15 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from bilby.core.prior import PriorDict
-from bilby.gw.detector import InterferometerList
 from numpy.random import Generator
 
 from followup.evidence import conditionals
 from followup.evidence.filters import Filtered, MatchedFilter
 from followup.evidence.geometry import Geometry
-from followup.evidence.result import with_snrs
-from followup.waveforms import Model
+from followup.evidence.problem import Problem
 
 BLOCK = 4096  # draws handled at once, to stay in the processor's cache
 
@@ -34,16 +31,15 @@ class ExtrinsicIntegral:
     The other free parameters, `shape`, each need a waveform of their own.
     """
 
-    def __init__(self, interferometers: InterferometerList, model: Model, prior: PriorDict) -> None:
-        self._model, self._prior = model, prior
-        self._detectors = [each.name for each in interferometers]
-        window = prior["geocent_time"]
-        self.filter = MatchedFilter(interferometers, window.minimum, window.maximum)
-        self.geometry = Geometry(interferometers, model, prior)
-        extrinsic = {*self.geometry.names, model.amplitude, "geocent_time"}
-        self.shape = [key for key in prior.non_fixed_keys if key not in extrinsic]
-        self._fixed = {key: prior[key].peak for key in prior.fixed_keys}
-        self._reference = {**self._fixed, model.amplitude: 1.0}
+    def __init__(self, problem: Problem) -> None:
+        model, window = problem.model, problem.prior["geocent_time"]
+        self._problem, self._model, self._prior = problem, model, problem.prior
+        self.filter = MatchedFilter(problem.network, window.minimum, window.maximum)
+        self.geometry = Geometry(problem)
+        self.shape = [
+            key for key in model.shape_keys(self._prior) if key not in self.geometry.names
+        ]
+        self._reference = problem.fixed | {model.amplitude: 1.0}
         if model.ellipse:
             self._reference |= {model.ellipse.parameter: model.ellipse.circular, "phase": 0.0}
 
@@ -61,9 +57,7 @@ class ExtrinsicIntegral:
         parts = [slice(first, first + step) for first in range(0, len(rows), step)]
         blocks = [self._average(rows[at], angles[at], log_density[at], rng) for at in parts]
         found = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
-        values |= found | self._fixed
-        samples = pd.DataFrame({key: values[key] for key in self._prior})
-        samples = with_snrs(samples, self._detectors, found["overlap"], found["power"])
+        samples = self._problem.samples(values | found, found["overlap"], found["power"])
         return Averages(found["average"], found["effective"], samples), found["terms"]
 
     def cubes(self, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
-from bilby.gw.detector import InterferometerList
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import BSpline
 
-from followup.waveforms.model import band_mask, span
+from followup.network import Network, span
 
 EARTH_RADIUS = 0.0214  # light-seconds: the most that a detector's arrival leads or lags
 OVERSAMPLING = 5  # samples a cycle at the top of the band, where the spline then errs by 2e-5
@@ -111,19 +110,16 @@ class MatchedFilter:
     `width` samples long; neither need be whole.
     """
 
-    def __init__(self, interferometers: InterferometerList, earliest: float, latest: float) -> None:
-        first = interferometers[0]
-        band = span(band_mask(interferometers))
-        self.frequencies = first.frequency_array[band]
+    def __init__(self, network: Network, earliest: float, latest: float) -> None:
+        first, band = network[0], span(network.mask)
+        self.frequencies = network.frequencies[band]
         half = (latest - earliest) / 2
         self._zoom = Zoom(self.frequencies, half + EARTH_RADIUS)
         self.earliest, self.spacing = earliest, self._zoom.spacing
         self.width = 2 * half / self.spacing
         self.start = self._zoom.middle - self.width / 2
 
-        inverse_psd = [d.frequency_mask / d.power_spectral_density_array for d in interferometers]
-        weights = 4 / first.duration * np.array(inverse_psd)[:, band]
-        strain = np.array([each.frequency_domain_strain[band] for each in interferometers])
+        weights, strain = 4 / first.duration * network.inverse_psd[:, band], network.strain[:, band]
         shift = np.exp(2j * np.pi * self.frequencies * (earliest - first.start_time + half))
         self._unit = math.sqrt(weights.max())  # keeps single precision in range
         self._data = (strain * weights * shift * self._zoom.gain / self._unit).astype(np.complex64)

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import lal
 import numpy as np
 import pandas as pd
-from bilby.core.prior import Cosine, Prior, PriorDict, Uniform
-from bilby.gw.detector import InterferometerList
+from bilby.core.prior import Cosine, Prior, Uniform
 from numpy.random import Generator
-from scipy.constants import speed_of_light
 from scipy.linalg import null_space
 
-from followup.waveforms import Model
+from followup.evidence.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,9 @@ class Geometry:
     cube and set to zero here, because its best value can be read off the data.
     """
 
-    def __init__(self, interferometers: InterferometerList, model: Model, prior: PriorDict) -> None:
-        self._prior, self._ellipse = prior, model.ellipse
+    def __init__(self, problem: Problem) -> None:
+        model, prior = problem.model, problem.prior
+        self._network, self._prior, self._ellipse = problem.network, prior, model.ellipse
         self.names = ["ra", "dec", "psi"]
         self.turn: str | None
         if model.ellipse:
@@ -49,13 +48,11 @@ class Geometry:
         self.dimensions = len(self._free)
 
         self._sidereal = lal.GreenwichMeanSiderealTime(prior["geocent_time"].rescale(0.5))
-        self._tensors = np.array([each.detector_tensor for each in interferometers])
-        self._vertices = np.array([each.vertex for each in interferometers]) / speed_of_light
         dec = prior["dec"]
         whole = isinstance(dec, Cosine) and np.isclose(dec.maximum - dec.minimum, np.pi)
         self._isotropic = whole and _cycles(prior["ra"], 1) > 0
         # About the first baseline, a ring of equal delay is a straight line in the cube.
-        pole = self._vertices[0] - self._vertices[1:2].sum(axis=0)
+        pole = self._network.places[0] - self._network.places[1:2].sum(axis=0)
         pole = pole / np.linalg.norm(pole) if pole.any() else np.eye(3)[2]
         self._frame = np.c_[null_space(pole[None]), pole]
 
@@ -70,13 +67,8 @@ class Geometry:
         for key in set(self.names) - set(angles):
             angles[key] = np.full(size, 0.0 if key == self.turn else self._prior[key].peak)
 
-        longitude, dec = angles["ra"] - self._sidereal, angles["dec"]
-        cos, sin, up, out = np.cos(longitude), np.sin(longitude), np.sin(dec), np.cos(dec)
-        delay = -self._vertices @ np.array([out * cos, out * sin, up])
-        east, south = np.array([-sin, cos, np.zeros(size)]), np.array([up * cos, up * sin, -out])
-        along_east, along_south = self._tensors @ east, self._tensors @ south
-        plus = (along_east * east - along_south * south).sum(axis=1)
-        response = plus + 2j * (along_east * south).sum(axis=1)
+        direction, east, south = self._axes(angles["ra"], angles["dec"])
+        response = self._network.antenna_patterns(east, south)
         if self.turn != "psi":
             response *= np.exp(-2j * angles["psi"])
         if ellipse := self._ellipse:
@@ -86,7 +78,7 @@ class Geometry:
             response.imag *= minor / radius
             if self.turn is None:
                 response *= np.exp(-1j * self.harmonic * angles["phase"])
-        return View(angles, delay, response)
+        return View(angles, self._network.delays(direction), response)
 
     def cube(self, angles: pd.DataFrame) -> np.ndarray:
         """The inverse of calling: the points (draws, dimensions) that give these angles."""
@@ -94,9 +86,8 @@ class Geometry:
         if self._copies > 1:
             cube["psi"] = cube["psi"] * self._copies % 1
         if self._isotropic:
-            longitude, dec = angles["ra"].to_numpy() - self._sidereal, angles["dec"].to_numpy()
-            way = [np.cos(dec) * np.cos(longitude), np.cos(dec) * np.sin(longitude), np.sin(dec)]
-            x, y, z = self._frame.T @ way
+            direction, _, _ = self._axes(angles["ra"].to_numpy(), angles["dec"].to_numpy())
+            x, y, z = self._frame.T @ direction
             cube |= {"ra": (1 + z) / 2, "dec": np.arctan2(y, x) / (2 * np.pi) % 1}
         return np.reshape(list(cube.values()), (self.dimensions, len(angles))).T
 
@@ -108,6 +99,13 @@ class Geometry:
         angle = (np.angle(turn) + np.pi * copy - self.harmonic * least) % (2 * np.pi)
         angle += 2 * np.pi * rng.integers(self._cycles, size=psi.shape)
         return {"psi": psi + np.pi / 2 * copy} | {name: least + angle / self.harmonic}
+
+    def _axes(self, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+        """Unit vectors (3, draws) that point to the source, and east and south from it."""
+        longitude = ra - self._sidereal
+        cos, sin, up, out = np.cos(longitude), np.sin(longitude), np.sin(dec), np.cos(dec)
+        east = [-sin, cos, np.zeros_like(up)]
+        return np.array([[out * cos, out * sin, up], east, [up * cos, up * sin, -out]])
 
     def _about_baseline(self, height: np.ndarray, around: np.ndarray) -> dict[str, np.ndarray]:
         radius, azimuth = 2 * np.sqrt(height * (1 - height)), 2 * np.pi * around

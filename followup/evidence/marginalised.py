@@ -11,18 +11,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from bilby.core.prior import PriorDict
-from bilby.gw.detector import InterferometerList
 from numpy.random import Generator
 from scipy.special import logsumexp, softmax
 
 from followup.errors import FollowupError
 from followup.evidence.extrinsic import Averages, ExtrinsicIntegral
+from followup.evidence.problem import MARGINALISED, POSTERIOR_SAMPLES, Evidence, Problem, Score
 from followup.evidence.proposal import Population, Proposal, around, effective_size, resample
-from followup.evidence.result import Estimate
-from followup.waveforms import Model
 
-POSTERIOR_SAMPLES = 1000
 SHAPE_KERNELS, ANGLE_KERNELS = 56, 96
 ANGLES_KEPT = 60_000  # of a round's draws, to fit the next proposals to
 ANGLES_EFFECTIVE = 400  # that tempering must leave, so that no mode of 1% or more is lost
@@ -118,19 +114,13 @@ class Search:
 
 
 def marginalise(
-    interferometers: InterferometerList,
-    model: Model,
-    prior: PriorDict,
-    error: float,
-    max_waveforms: int,
-    rng: Generator,
-    guide: pd.DataFrame | None = None,
-) -> Estimate:
+    problem: Problem, error: float, max_waveforms: int, rng: Generator, guide: pd.DataFrame | None
+) -> Evidence:
     """Refine until ln B has the standard `error`, or about `max_waveforms` are spent."""
     if not error > 0:
         raise FollowupError(f"The error wanted on ln B must be positive, not {error}.")
     effort = min(1, max(0.5, 0.1 / error))
-    search = Search(ExtrinsicIntegral(interferometers, model, prior), effort, rng)
+    search = Search(ExtrinsicIntegral(problem), effort, rng)
     counted = _guided(search, guide, error) if guide is not None else []
     converged = bool(counted)
     settled: list[Round] = []
@@ -151,7 +141,9 @@ def marginalise(
         "effective_samples": round(effective_size(weights)),
         "rounds": len(search.rounds),
     }
-    return Estimate(log_evidence, reached, converged, posterior, statistics)
+    return problem.answer(
+        MARGINALISED, Score(log_evidence, reached, converged), posterior, **statistics
+    )
 
 
 def _guided(search: Search, guide: pd.DataFrame, error: float) -> list[Round]:

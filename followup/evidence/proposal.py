@@ -143,6 +143,14 @@ def around(posterior: np.ndarray, kernels: int, rng: Generator) -> Proposal:
     return Proposal(dimensions, groups)
 
 
+def tempered(
+    log_likelihood: np.ndarray, warmest: float, log_prior: np.ndarray | float = 0
+) -> np.ndarray:
+    """Odds that follow a rough likelihood, with tails wide enough for the true one."""
+    powers = (1, 0.5, warmest)
+    return np.mean([softmax(log_prior + power * log_likelihood) for power in powers], axis=0)
+
+
 def effective_size(weights: np.ndarray) -> float:
     """How many equal samples these normalised weights are worth."""
     return float(1 / (weights @ weights))

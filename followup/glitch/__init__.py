@@ -6,11 +6,10 @@ the network, coherently, and to each detector alone, and those two evidences are
 
 import itertools
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from followup.fits import Fit, Score, Scores
+from followup.evidence import Fit, Score, Scores
 
 WAVELET, NOISE_BURST = SHAPES = ("wavelet", "noise_burst")
 TWINS = Fit(NOISE_BURST, "twins")  # unrelated bursts that share their time, length and band
@@ -48,8 +47,7 @@ def glitch_shapes(scores: Scores) -> dict[str, tuple[str, Score]]:
     for fit, score in scores.items():
         if fit.detector and fit != TWINS:
             odds = 1 if fit.model in SHAPES else LOOKALIKE_ODDS
-            weighed = replace(score, log_bayes_factor=score.log_bayes_factor + math.log(odds))
-            options.setdefault(fit.detector, []).append((fit.model, weighed))
+            options.setdefault(fit.detector, []).append((fit.model, score.plus(math.log(odds))))
     return {
         detector: max(pairs, key=lambda pair: pair[1].log_bayes_factor)
         for detector, pairs in options.items()

@@ -10,22 +10,29 @@ What remains is a sum over boxes, loudness and, for a network, sources on the sk
 """
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from bilby.gw.detector import Interferometer
 from scipy.ndimage import maximum_filter1d
 from scipy.special import logsumexp, softmax
+from scipy.stats import loguniform
 
-from followup.glitch.sources import Sources, draw_sources
+from followup.evidence import Score
+from followup.evidence.proposal import tempered
 from followup.glitch.tiling import STEPS, Tiling, tile_all
+from followup.network import Network
 
 SNRS = np.geomspace(5, 1000, 22)  # equally likely
 SOURCES = {2: 2**16, 3: 2**18}  # by the number of detectors
 SOURCE_DRAWS = 250  # for each box
 BOX_DRAWS = (200, 1600)  # the second number if the first falls short of WANTED_ERROR
 WANTED_ERROR = 0.4
+LARGEST_ERROR = 0.6  # beyond which the evidence rests on a handful of draws
+WARMEST = 0.2  # the least power of a rough likelihood that the draws follow
+
+# The share of each detector's signal power that the others do not predict. It allows for
+# calibration errors, and for PSDs of different shapes within a box.
+INCOHERENCE = (0.003, 0.1)
 
 
 @dataclass(frozen=True)
@@ -36,16 +43,27 @@ class Box:
     snr: float
 
 
+@dataclass(frozen=True)
+class Sources:
+    """How bursts from random directions are delayed and correlated between detectors."""
+
+    delays: np.ndarray  # (sources, detectors): seconds after the first detector
+    covariances: np.ndarray  # (sources, detectors, detectors), of the strain, to any scale
+
+    def take(self, rows: np.ndarray) -> "Sources":
+        return Sources(self.delays[rows], self.covariances[rows])
+
+
 def noise_burst_evidence(
-    interferometers: Sequence[Interferometer], trigger_time: float, time_window: float, seed: int
-) -> tuple[float, float]:
-    """ln B against Gaussian noise, and its error, which is 0 for a single detector."""
-    tilings = tile_all(interferometers, trigger_time, time_window)
+    network: Network, trigger_time: float, time_window: float, seed: int
+) -> Score:
+    """Against Gaussian noise. For a single detector it is exact."""
+    tilings = tile_all(network, trigger_time, time_window)
     grids = [_excess_power(tiling) for tiling in tilings]
     log_prior = np.concatenate([np.full(x.size, -np.log(x.size * len(grids))) for x in grids])
     guess = np.concatenate([grid.ravel() for grid in grids])
-    if len(interferometers) == 1:
-        return float(logsumexp(log_prior + guess)), 0.0
+    if len(network) == 1:
+        return Score(float(logsumexp(log_prior + guess)), 0.0)
 
     def box(index: int) -> Box:
         for tiling, grid in zip(tilings, grids, strict=True):
@@ -57,13 +75,13 @@ def noise_burst_evidence(
 
     # Importance sampling: boxes by their excess power, and sources by their fit in the best box.
     rng = np.random.default_rng(seed)
-    count = SOURCES[len(interferometers)]
-    sources = draw_sources(interferometers, count, rng)
-    box_odds, best = _tempered(log_prior, guess), int(np.argmax(log_prior + guess))
+    count = SOURCES[len(network)]
+    sources = draw_sources(network, count, rng)
+    box_odds, best = tempered(guess, WARMEST, log_prior), int(np.argmax(log_prior + guess))
     for draws in BOX_DRAWS:
         batches = np.arange(count).reshape(-1, 1024)
         fits = np.concatenate([log_likelihood(box(best), sources.take(rows)) for rows in batches])
-        source_odds = _tempered(0, fits)
+        source_odds = tempered(fits, WARMEST)
         boxes = rng.choice(len(guess), draws, p=box_odds)
         picks = rng.choice(count, (draws, SOURCE_DRAWS), p=source_odds)
         pairs = zip(boxes, picks, strict=True)
@@ -76,19 +94,30 @@ def noise_burst_evidence(
         if error < WANTED_ERROR:
             break
         best = boxes[np.argmax(by_box)]
-    return float(_log_mean(log_weights)), float(error)
+    return Score(float(_log_mean(log_weights)), float(error), bool(error < LARGEST_ERROR))
 
 
-def twin_evidence(
-    interferometers: Sequence[Interferometer], trigger_time: float, time_window: float
-) -> float:
+def twin_evidence(network: Network, trigger_time: float, time_window: float) -> Score:
     """ln B for unrelated noise bursts that fill the same box in two or more detectors."""
     terms = []
-    for tiling in tile_all(interferometers, trigger_time, time_window):
+    for tiling in tile_all(network, trigger_time, time_window):
         singles = _log_mean(_ratios(tiling.energies()[:, tiling.times], tiling), axis=-1)
         sets = [c for n in (2, 3) for c in itertools.combinations(singles, n)]
         terms.append(_log_mean(np.array([sum(each) for each in sets])))
-    return float(_log_mean(np.array(terms)))
+    return Score(float(_log_mean(np.array(terms))), 0.0)
+
+
+def draw_sources(network: Network, count: int, rng: np.random.Generator) -> Sources:
+    """Isotropic sources: half of them elliptically polarised, and half unpolarised."""
+    direction = _unit(rng.standard_normal((count, 3)))
+    x = _unit(np.cross(direction, rng.standard_normal((count, 3))))
+    patterns = network.antenna_patterns(x.T, np.cross(direction, x).T).T
+    plus, cross, delays = patterns.real, patterns.imag, network.delays(direction.T).T
+
+    polarised = _outer(plus + 1j * rng.uniform(-1, 1, (count, 1)) * cross)
+    covariances = np.where(rng.random((count, 1, 1)) < 0.5, polarised, _outer(plus) + _outer(cross))
+    incoherence = loguniform(*INCOHERENCE).rvs((count, 1, 1), rng) * (1 - np.eye(len(network)))
+    return Sources(delays - delays[:, :1], np.ascontiguousarray(covariances * (1 - incoherence)))
 
 
 def log_likelihood(box: Box, sources: Sources) -> np.ndarray:
@@ -132,6 +161,9 @@ def _log_mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
     return logsumexp(values, axis) - np.log(values.size if axis is None else values.shape[axis])
 
 
-def _tempered(log_prior: np.ndarray | float, log_likelihood: np.ndarray) -> np.ndarray:
-    """Odds that follow a rough likelihood, with tails wide enough for the true one."""
-    return np.mean([softmax(log_prior + power * log_likelihood) for power in (1, 0.5, 0.2)], axis=0)
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def _outer(responses: np.ndarray) -> np.ndarray:
+    return responses[:, :, None] * responses[:, None, :].conj()

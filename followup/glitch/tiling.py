@@ -1,10 +1,10 @@
 """The whitened data round a trigger, as time-frequency pixels of several durations."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from bilby.gw.detector import Interferometer
+
+from followup.network import Network
 
 DURATIONS = 2.0 ** np.arange(-6, 0)  # seconds
 STEPS = 4  # box positions within one box's duration
@@ -29,26 +29,21 @@ class Tiling:
         return running[..., self.bands[:, 1]] - running[..., self.bands[:, 0]]
 
 
-def tile_all(
-    interferometers: Sequence[Interferometer], trigger: float, window: float
-) -> list[Tiling]:
+def tile_all(network: Network, trigger: float, window: float) -> list[Tiling]:
     """A tiling for each duration whose pixels fit in the band."""
-    tilings = [tile(interferometers, duration, trigger, window) for duration in DURATIONS]
+    tilings = [tile(network, duration, trigger, window) for duration in DURATIONS]
     return [tiling for tiling in tilings if len(tiling.bands)]
 
 
-def tile(
-    interferometers: Sequence[Interferometer], duration: float, trigger: float, window: float
-) -> Tiling:
+def tile(network: Network, duration: float, trigger: float, window: float) -> Tiling:
     """Fourier transform overlapping slices. Untapered, a slice's pixels are independent."""
-    first = interferometers[0]
+    first = network[0]
     rate = first.sampling_frequency
     size, step = round(duration * rate), duration / STEPS
     within, beyond = round(window / step), int(np.ceil(LIGHT_TRAVEL / step))
     centres = trigger - first.start_time + step * np.arange(-within - beyond, within + beyond + 1)
     starts = np.rint((centres - duration / 2) * rate).astype(int)
-    white = [each.whitened_frequency_domain_strain for each in interferometers]
-    series = np.fft.irfft(white, norm="ortho") / np.sqrt(2)
+    series = np.fft.irfft(network.whiten(network.strain), norm="ortho") / np.sqrt(2)
     slices = series.take(starts[:, None] + np.arange(size), axis=1, mode="wrap")
     # Frequencies halfway between the usual ones: no pixel is real, as those at 0 and Nyquist are.
     frequencies = (np.arange(size // 2) + 0.5) / duration
@@ -56,10 +51,7 @@ def tile(
     pixels = np.fft.fft(twisted, norm="ortho")[..., : size // 2]
     pixels *= np.exp(-2j * np.pi * np.outer(starts / rate, frequencies))
     inside = (frequencies >= first.minimum_frequency) & (frequencies <= first.maximum_frequency)
-    gains = [
-        np.interp(frequencies, each.frequency_array, 1 / each.power_spectral_density_array)
-        for each in interferometers
-    ]
+    gains = [np.interp(frequencies, network.frequencies, each) for each in network.inverse_psd]
     low, count = np.argmax(inside) + 0.5, inside.sum()
     edges = np.unique(np.rint(np.geomspace(low, low + count, EDGES) - low).astype(int))
     return Tiling(

@@ -8,9 +8,9 @@ from typing import Any
 
 from followup.errors import FollowupError
 from followup.waveforms import binaries, power_laws, sinusoids, supernovae
-from followup.waveforms.model import Ellipse, Model
+from followup.waveforms.family import Ellipse, Model, Priors
 
-__all__ = ["Ellipse", "Model", "get_model", "model_names"]
+__all__ = ["Ellipse", "Model", "Priors", "get_model", "model_names"]
 
 ENTRY_POINT = "followup.models"
 

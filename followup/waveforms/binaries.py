@@ -15,7 +15,8 @@ from bilby.gw.conversion import chirp_mass_and_mass_ratio_to_component_masses as
 from bilby.gw.utils import calculate_time_to_merger
 
 from followup.errors import FollowupError
-from followup.waveforms.model import PHASE, Band, Ellipse, Model, Priors
+from followup.network import Band
+from followup.waveforms.family import PHASE, Ellipse, Model, Priors
 
 DATA_FILES = {"NRSur7dq4": "NRSur7dq4_v1.0.h5"}
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from followup.errors import FollowupError
-from followup.waveforms.model import STRAIN, Model, Priors
+from followup.waveforms.family import STRAIN, Model, Priors
 
 STRING_PRIORS: Priors = {"amplitude": STRAIN, "f_low": 20, "f_high": "Uniform(25, 512)"}
 BROAD_PRIORS: Priors = {**STRING_PRIORS, "f_high": "Uniform(25, 2048)"}

@@ -8,7 +8,8 @@ from bilby.core.prior import PriorDict
 from bilby.gw.source import sinegaussian
 from scipy.special import ndtr
 
-from followup.waveforms.model import PHASE, STRAIN, Band, Ellipse, Model
+from followup.network import Band
+from followup.waveforms.family import PHASE, STRAIN, Ellipse, Model
 
 
 def damped_cosine(

@@ -10,7 +10,8 @@ from bilby.core.prior import PriorDict
 from bilby.gw.source import supernova_pca_model
 
 from followup.errors import FollowupError
-from followup.waveforms.model import STRAIN, Band, Model
+from followup.network import Band
+from followup.waveforms.family import STRAIN, Model
 
 KILOPARSEC = 3.0856775814913673e21  # cm
 DISTANCE = "LogUniform(1, 1000)"  # kpc: from within the Galaxy to Andromeda

@@ -105,10 +105,7 @@ class CampaignWork:
 
 
 def _batch_size(plan: Plan, count: int) -> int:
-    fast = all(model.fast or name in plan.banked for name, model in plan.models.items())
-    if not fast or plan.campaign.engine not in ("auto", "marginalised"):
-        return 1
-    return min(LONGEST_BATCH, math.ceil(count / BATCHES) or 1)
+    return min(LONGEST_BATCH, math.ceil(count / BATCHES) or 1) if plan.cheap else 1
 
 
 @runnable

@@ -11,7 +11,7 @@ import numpy as np
 from followup.campaign.plan import Plan
 from followup.campaign.settings import Campaign
 from followup.data import Data
-from followup.data.files import strain_files
+from followup.data.frames import strain_files
 from followup.data.psd import Curve
 from followup.errors import FollowupError
 from gmmplus.config import validate

@@ -13,11 +13,10 @@ import pandas as pd
 from followup.analysis import fit_arguments
 from followup.campaign.plan import Plan
 from followup.campaign.settings import FAILED
+from followup.evidence import Fit
 from followup.evidence.bank import Bank
-from followup.fits import Fit
 from followup.settings import Settings
-from followup.waveforms import Model
-from followup.waveforms.model import Priors
+from followup.waveforms import Model, Priors
 from gmmplus.campaigns.staging import StagedPlan
 from gmmplus.errors import InputError
 from gmmplus.files import replacing

@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from followup import analysis
+from followup.checks import Check
+from followup.checks.diagnosis import Findings, joined
 from followup.checks.predictive import Predictive
-from followup.data import Data, whitened
-from followup.diagnosis import Findings, joined
-from followup.fits import Check, Fit, Score, Scores
+from followup.data import Data
+from followup.evidence import Fit, Score, Scores
 from followup.glitch import SHAPES, TWINS, WAVELET, glitch_score, glitch_shapes
-from followup.reconstruction import reconstruct
+from followup.network import whitened
 from followup.settings import Settings
+from followup.waveforms.reconstruction import reconstruct
 from gmmplus.files import buffered, replacing
 from gmmplus.followups import store
 
@@ -48,7 +50,7 @@ def write_series(
             if entry["converged"]:
                 posterior = store.load_posterior(folder, name)
                 model = analysis.model_for(settings, name)
-                bands = reconstruct(data.interferometers, model, posterior, shown)
+                bands = reconstruct(data.network, model, posterior, shown)
                 file[f"reconstructions/{name}"] = bands
         tables = {check: pd.read_parquet(folder / store.check_file(check)) for check in checks}
         for models, table in joined(tables).items():

@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 
 from followup import analysis
+from followup.checks import Check
+from followup.checks.diagnosis import gather
 from followup.data import Data
-from followup.diagnosis import gather
-from followup.fits import Check, Fit, Score
+from followup.evidence import Fit, Score
 from followup.settings import Settings
 from gmmplus.config import validate
 from gmmplus.files import read_json, write_text

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from bilby.gw.detector import PowerSpectralDensity
 
-from followup.data import Data, empty_interferometer
+from followup.data import Data
+from followup.network import empty_interferometer
 from followup.waveforms.binaries import DATA_FILES
 from gmmplus.files import replacing
 

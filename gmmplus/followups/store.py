@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from followup import analysis
+from followup.checks import Check
 from followup.data import Data
-from followup.evidence import Evidence
-from followup.fits import Check, Fit, Score
+from followup.evidence import Evidence, Fit, Score
 from followup.glitch import NOISE_BURST
+from followup.network import Band
 from followup.settings import Settings
-from followup.waveforms.model import Band, Model, Priors
+from followup.waveforms import Model, Priors
 from gmmplus.files import replacing
 
 PACKAGES = ("gmmplus", "bilby", "dynesty", "gwpy", "lalsuite", "numpy", "scipy")

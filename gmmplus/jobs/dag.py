@@ -14,7 +14,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from followup.checkpoints import EXIT_CODE, VARIABLE
+from followup.settings import CHECKPOINT_EXIT_CODE, CHECKPOINT_VARIABLE
 from gmmplus.errors import InputError
 from gmmplus.files import read_json, replacing, write_text
 from gmmplus.jobs import Job, Work, name_of, named, next_round, parcels
@@ -49,8 +49,8 @@ def write_dag(work: Work, cluster: Cluster, lal_files: Sequence[Path]) -> int:
         "here": sys.executable,
         "there": cluster.python or ("python3" if cluster.container else sys.executable),
         "lal_files": [f"{LAL}/{path.name}" for path in lal_files],
-        "checkpoints": VARIABLE,
-        "checkpoint_exit_code": EXIT_CODE,
+        "checkpoints": CHECKPOINT_VARIABLE,
+        "checkpoint_exit_code": CHECKPOINT_EXIT_CODE,
         "more": MORE,
         "doublings": DOUBLINGS,
     }

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from matplotlib.figure import Figure
 
-from followup.diagnosis import DEGENERATE_FROM
+from followup.checks.diagnosis import DEGENERATE_FROM
 from followup.verdict import DISTINCT_ABOVE
 
 Entry = Mapping[str, Any]

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bilby.gw.detector import InterferometerList, PowerSpectralDensity
+from bilby.gw.detector import Interferometer, InterferometerList, PowerSpectralDensity
 
+from followup.network import Network
 from followup.waveforms import Model
 
 DETECTORS = ["H1", "L1", "V1"]
@@ -26,12 +27,10 @@ SPECIAL: dict[str, dict[str, float]] = {
 }
 
 
-def noise(
-    detectors: Sequence[str], seed: int, duration: float = 2, rate: float = 1024
-) -> InterferometerList:
+def noise(detectors: Sequence[str], seed: int, duration: float = 2, rate: float = 1024) -> Network:
     """bilby's default curves, from 20 Hz to 7/8 of Nyquist, with the trigger 3/4 of the way in."""
     rng = np.random.default_rng(seed)
-    network = InterferometerList(list(detectors))
+    network = Network(InterferometerList(list(detectors)))
     for each in network:
         size = int(duration * rate / 2) + 1
         psd = each.power_spectral_density.power_spectral_density_interpolated(
@@ -46,8 +45,14 @@ def noise(
     return network
 
 
+def response(model: Model, detector: Interferometer, parameters: Mapping[str, float]) -> np.ndarray:
+    """The signal in one detector, by bilby's own projection."""
+    modes = model.modes(detector.frequency_array, detector.frequency_mask, parameters)
+    return detector.get_detector_response(modes, dict(parameters))
+
+
 def inject(
-    network: InterferometerList,
+    network: Network,
     model: Model,
     parameters: Mapping[str, float],
     snr: float | None = None,
@@ -55,10 +60,10 @@ def inject(
     """Add the signal, scaled to a network SNR if one is given, and return its parameters."""
     parameters = {**SKY, **parameters}
     if snr is not None:
-        power = sum(d.optimal_snr_squared(model.response(d, parameters)).real for d in network)
+        power = sum(d.optimal_snr_squared(response(model, d, parameters)).real for d in network)
         parameters = model.scaled(parameters, snr / np.sqrt(power))
     for each in network:
-        each.strain_data.frequency_domain_strain += model.response(each, parameters)
+        each.strain_data.frequency_domain_strain += response(model, each, parameters)
     return parameters
 
 
@@ -68,9 +73,9 @@ def injection(model: Model) -> dict[str, float]:
     return {key: values[key] for key in model.priors}
 
 
-def shared_cusp(file: Path) -> InterferometerList:
+def shared_cusp(file: Path) -> Network:
     """The reference case: a cusp of SNR 8.2 whose evidence was found with dynesty."""
-    arrays, network = np.load(file), InterferometerList(DETECTORS[:2])
+    arrays, network = np.load(file), Network(InterferometerList(DETECTORS[:2]))
     for each in network:
         each.power_spectral_density = PowerSpectralDensity(arrays["f"], psd_array=arrays["psd"])
         each.set_strain_data_from_frequency_domain_strain(arrays[each.name], 2048, 4, TRIGGER - 2)

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from followup.analysis import next_fits, plan_checks
-from followup.fits import Fit, Score
+from followup.evidence import Fit, Score
 from followup.settings import Settings
 from followup.verdict import decide
 

@@ -11,9 +11,9 @@ from followup.campaign import combine, run
 from followup.campaign.plan import make_plan
 from followup.campaign.settings import Campaign
 from followup.errors import FollowupError
-from followup.evidence import evidence
-from followup.fits import Fit
+from followup.evidence import Fit, evidence
 from tests.campaigns import CUSP, SMALL
+from tests.followup.simulate import response
 
 
 def plan(**changes):
@@ -96,7 +96,7 @@ def test_a_row_is_the_evidence_of_a_follow_up_with_the_same_settings():
     truth = settings.injections[0].parameters | {"amplitude": row["injected_amplitude"]}
     model = planned.models["cusp"]
     powers = [
-        each.optimal_snr_squared(model.response(each, truth)) for each in data.interferometers
+        each.optimal_snr_squared(response(model, each, truth)) for each in data.interferometers
     ]
     assert np.sqrt(np.sum(powers).real) == pytest.approx(8)
 

@@ -1,8 +1,8 @@
 import pytest
 
 from followup.checks.degeneracy import Degeneracy
+from followup.checks.diagnosis import Findings, diagnose
 from followup.checks.predictive import Predictive
-from followup.diagnosis import Findings, diagnose
 from followup.verdict import Verdict
 
 VERDICT = Verdict("signal", ["A signal."], "cusp", ["kink"])

@@ -8,7 +8,7 @@ from followup.checks.degeneracy import best_matches, degeneracy, match_matrix
 from followup.checks.matches import compress, matches
 from followup.evidence import evidence
 from followup.waveforms import get_model
-from tests.followup.simulate import TRIGGER, inject, injection, noise
+from tests.followup.simulate import TRIGGER, inject, injection, noise, response
 
 FREQUENCIES = np.arange(20, 256.0)
 
@@ -81,7 +81,7 @@ def test_a_draw_is_projected_on_the_loudest_detector_and_weighed_by_every_psd():
     draws = draws.assign(geocent_time=TRIGGER, H1_optimal_snr=3, V1_optimal_snr=4)
     band = network[0].frequency_mask
     weight = sum(1 / each.power_spectral_density_array[band] for each in network) ** 0.5
-    seen = weight * [model.response(network[1], draw)[band] for draw in draws.to_dict("records")]
+    seen = weight * [response(model, network[1], draw)[band] for draw in draws.to_dict("records")]
     found = match_matrix(network, (model, draws), (model, draws.iloc[[2, 0, 2]]))
     assert found == pytest.approx(brute_force(seen, seen[[2, 0, 2]]), abs=1e-3)
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bilby.core.prior import Uniform
 
 from followup.checks.predictive import p_values, replicate
 from followup.evidence import evidence
 from followup.evidence.geometry import Geometry
+from followup.evidence.problem import Problem
 from followup.waveforms import get_model
 from tests.followup.simulate import DETECTORS, TRIGGER, inject, injection, noise
 
@@ -57,8 +59,9 @@ def test_a_guided_evidence_is_the_unguided_one():
 @pytest.mark.parametrize(("name", "sky"), [("bbh", {}), ("cusp", {"dec": "Cosine(0, 1)"})])
 def test_angles_map_back_to_the_cube_that_they_came_from(name, sky):
     model = get_model(name)
-    prior = model.timed_prior(sky, (20, 448), TRIGGER, 0.1)
-    geometry = Geometry(noise(DETECTORS, 0), model, prior)
+    prior = model.prior(sky, (20, 448))
+    prior["geocent_time"] = Uniform(TRIGGER - 0.1, TRIGGER + 0.1)
+    geometry = Geometry(Problem(noise(DETECTORS, 0), model, prior))
     cube = np.random.default_rng(0).random((geometry.dimensions, 50))
     assert np.allclose(geometry.cube(pd.DataFrame(geometry(cube).angles)), cube.T)
 

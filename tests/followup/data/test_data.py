@@ -6,9 +6,9 @@ import pytest
 from gwpy.timeseries import TimeSeries, TimeSeriesDict
 
 from followup.analysis import prepare
-from followup.data import whitened
 from followup.data.strain import NoStrainError
 from followup.errors import FollowupError
+from followup.network import whitened
 from followup.settings import Settings
 
 START, RATE, SECONDS = 1_200_000_000, 1024, 32

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 from bilby.core.prior import PriorDict
-from bilby.gw.detector import InterferometerList
 from scipy.special import logsumexp, softmax
 
 from followup.evidence import evidence
 from followup.evidence.samplers import bilby_likelihood
+from followup.network import Network
 from followup.waveforms import Model
-from tests.followup.simulate import SKY, TRIGGER, inject, injection, noise
+from tests.followup.simulate import SKY, TRIGGER, inject, injection, noise, response
 
 BAND = (20, 448)
 
@@ -26,19 +26,19 @@ def _turn(model: Model) -> tuple[str, float]:
 
 
 def integrate(
-    network: InterferometerList, model: Model, prior: PriorDict, snr: float, error: float, seed: int
+    network: Network, model: Model, prior: PriorDict, snr: float, error: float, seed: int
 ) -> tuple[float, float]:
     """ln B and its error. The grids are fine enough for `snr`."""
     rng = np.random.default_rng(seed)
     likelihood = bilby_likelihood(network, model)
     band = network[0].frequency_mask
     noise_scale = np.array([np.sqrt(d.power_spectral_density_array[band]) for d in network])
-    noise_scale *= np.sqrt(network.duration / 4)
+    noise_scale *= np.sqrt(network[0].duration / 4)
     data = np.array([each.frequency_domain_strain[band] for each in network]) / noise_scale
     name, period = _turn(model)
     window = prior["geocent_time"]
     delays = np.linspace(0, window.maximum - window.minimum, int(32 + 3 * snr), endpoint=False)
-    shifts = np.exp(2j * np.pi * np.outer(delays, network.frequency_array[band]))
+    shifts = np.exp(2j * np.pi * np.outer(delays, network.frequencies[band]))
     turns = np.linspace(0, 2 * np.pi, int(16 + 3 * snr), endpoint=False)
     mix, levels = np.array([np.cos(turns), np.sin(turns)]), int(8 + snr)
 
@@ -46,7 +46,7 @@ def integrate(
         point = {key: float(each.rescale(rng.random())) for key, each in prior.items()}
         point |= {model.amplitude: 1, "geocent_time": window.minimum + delays[1] * rng.random()}
         pair = [point, point | {name: point[name] + period / 4}]
-        signals = np.array([[model.response(d, each)[band] for d in network] for each in pair])
+        signals = np.array([[response(model, d, each)[band] for d in network] for each in pair])
         signals /= noise_scale
         overlap = (shifts @ (data * signals.conj()).sum(axis=1).T).real @ mix
         flat = signals.reshape(2, -1)
@@ -75,13 +75,13 @@ def integrate(
 
 
 def narrowed(
-    network: InterferometerList, model: Model, truth: dict[str, float], keep: Sequence[str]
+    network: Network, model: Model, truth: dict[str, float], keep: Sequence[str]
 ) -> dict[str, str]:
     """Uniform priors over which each parameter alone changes the signal by an SNR of about 1.5."""
-    signals = [model.response(each, truth) for each in network]
+    signals = [response(model, each, truth) for each in network]
 
     def change(key: str, value: float) -> float:
-        moved = [model.response(each, truth | {key: value}) for each in network]
+        moved = [response(model, each, truth | {key: value}) for each in network]
         parts = zip(network, moved, signals, strict=True)
         return sum(each.optimal_snr_squared(new - old).real for each, new, old in parts) ** 0.5
 

@@ -5,11 +5,11 @@ import pytest
 from scipy.special import logsumexp
 
 from followup.errors import FollowupError
-from followup.evidence import default_engine, evidence
+from followup.evidence import evidence, get_engine
 from followup.evidence.bank import Bank, make_bank
 from followup.evidence.samplers import bilby_likelihood
 from followup.waveforms import get_model
-from tests.followup.simulate import TRIGGER, inject, noise
+from tests.followup.simulate import TRIGGER, inject, noise, response
 
 MODEL = get_model("bbh", approximant="IMRPhenomXPHM")
 ANGLES = {"theta_jn": 0.8, "phase": 1.5, "phi_12": 3, "phi_jl": 1.5, "ra": 4, "dec": 1, "psi": 0}
@@ -34,18 +34,18 @@ def on_a_grid(network):
     """Midpoint sums over mass, arrival time and distance, of bilby's inner products."""
     prior, middles = MODEL.prior(PRIORS, (20, 448)), (np.arange(60) + 0.5) / 60
     delays = (np.arange(1000) + 0.5) / 5000 - 0.1
-    shifts = np.exp(2j * np.pi * np.outer(delays, network.frequency_array))
+    shifts = np.exp(2j * np.pi * np.outer(delays, network.frequencies))
     scale = 1 / prior["luminosity_distance"].rescale(middles**3)  # denser nearby
     terms = []
     for mass in prior["chirp_mass"].rescale(middles):
         point = FIXED | {"chirp_mass": mass, "luminosity_distance": 1, "geocent_time": TRIGGER}
-        pairs = [(each, MODEL.response(each, point)) for each in network]
+        pairs = [(each, response(MODEL, each, point)) for each in network]
         power = sum(each.optimal_snr_squared(h).real for each, h in pairs)
         product = sum(
             each.frequency_domain_strain * h.conj() / each.power_spectral_density_array
             for each, h in pairs
         )
-        overlap = 4 / network.duration * (shifts @ product).real
+        overlap = 4 / network[0].duration * (shifts @ product).real
         terms.append(np.outer(overlap, scale) - power * scale**2 / 2 + np.log(3 * middles**2))
     return logsumexp(terms) - np.log(np.size(terms))
 
@@ -95,5 +95,5 @@ def test_a_saved_bank_serves_only_what_it_was_made_for(bank, tmp_path):
 
 def test_precession_is_fast_only_with_the_sky_and_angles_fixed():
     heavy = {"chirp_mass": "Uniform(70, 200)"}
-    assert default_engine(MODEL, heavy | ANGLES, (20, 448)) == "marginalised"
-    assert default_engine(MODEL, heavy, (20, 448)) == "dynesty"
+    assert get_engine("auto").sampler_for(MODEL, heavy | ANGLES, (20, 448)) is None
+    assert get_engine("auto").sampler_for(MODEL, heavy, (20, 448)) == "dynesty"

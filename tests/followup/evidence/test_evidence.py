@@ -9,7 +9,15 @@ from followup.evidence.filters import MatchedFilter
 from followup.evidence.samplers import bilby_likelihood
 from followup.waveforms import get_model
 from tests.followup.evidence import brute_force
-from tests.followup.simulate import DETECTORS, TRIGGER, inject, injection, noise, shared_cusp
+from tests.followup.simulate import (
+    DETECTORS,
+    TRIGGER,
+    inject,
+    injection,
+    noise,
+    response,
+    shared_cusp,
+)
 
 
 def signal(name, count, snr, **changes):
@@ -84,7 +92,7 @@ def test_samples_have_bilbys_likelihood_and_reach_the_peak(name, count, snr):
         assert row["log_likelihood"] == pytest.approx(
             likelihood.log_likelihood_ratio(row), abs=0.05
         )
-        power = network[0].optimal_snr_squared(model.response(network[0], row)).real
+        power = network[0].optimal_snr_squared(response(model, network[0], row)).real
         assert row["H1_optimal_snr"] == pytest.approx(power**0.5, rel=1e-4)
     assert posterior.log_likelihood.max() > likelihood.log_likelihood_ratio(truth) - 1
 

@@ -8,10 +8,10 @@ from scipy.special import logsumexp
 from scipy.stats import ks_2samp, multivariate_normal
 
 from followup.analysis import analyse, prepare
-from followup.fits import Fit, Score
+from followup.evidence import Fit, Score
 from followup.glitch import TWINS, glitch_score, noise_burst, tiling
 from followup.glitch.blips import blip_gain
-from followup.glitch.sources import draw_sources
+from followup.glitch.noise_burst import draw_sources
 from followup.settings import Settings
 from followup.waveforms import get_model
 from tests.followup import transients
@@ -36,7 +36,7 @@ def simulated(seed=0, detectors="H1 L1"):
 
 def add_burst(data, seed, snr, detectors=slice(None)):
     """Unpolarised noise in 100 to 200 Hz, for about 0.1 s."""
-    network = data.interferometers[detectors]
+    network = data.network[detectors]
     f, t = network[0].frequency_array, np.fft.fftfreq(len(network[0].time_array), 1 / 2)
     noise = np.fft.rfft(np.random.default_rng(seed).standard_normal((2, len(t))))
     modes = np.fft.rfft(np.fft.irfft(noise * (abs(f - 150) < 50)) * np.exp(-((t / 0.05) ** 2)))
@@ -46,7 +46,7 @@ def add_burst(data, seed, snr, detectors=slice(None)):
 
 
 def test_noise_pixels_are_independent_with_unit_variance():
-    tiles = tiling.tile(simulated()[1].interferometers, 1 / 16, TIME, 0.4)
+    tiles = tiling.tile(simulated()[1].network, 1 / 16, TIME, 0.4)
     pixels = tiles.pixels[:, :: tiling.STEPS, 1:-1]
     assert np.mean(np.abs(pixels) ** 2) == pytest.approx(1, abs=0.08)
     assert abs(np.mean(pixels[..., 1:] * pixels[..., :-1].conj())) < 0.08
@@ -54,7 +54,7 @@ def test_noise_pixels_are_independent_with_unit_variance():
 
 
 def test_the_likelihood_is_a_ratio_of_gaussian_densities():
-    network = simulated(detectors="H1 L1 V1")[1].interferometers
+    network = simulated(detectors="H1 L1 V1")[1].network
     tiles = tiling.tile(network, 1 / 2, TIME, 0.1)
     box = noise_burst.Box(tiles, tiles.times[1], slice(40, 46), snr=9)
     sources = draw_sources(network, 4, np.random.default_rng(0))
@@ -70,7 +70,7 @@ def test_the_likelihood_is_a_ratio_of_gaussian_densities():
 
 
 def test_sources_are_delayed_and_weighted_as_bilbys():
-    network = simulated(detectors="H1 V1")[1].interferometers
+    network = simulated(detectors="H1 V1")[1].network
     rng = np.random.default_rng(0)
     ours = draw_sources(network, 2000, rng)
     theirs = []
@@ -96,15 +96,16 @@ def test_importance_sampling_agrees_with_a_sum_over_every_box(monkeypatch):
     monkeypatch.setattr(noise_burst, "SNRS", np.array([8.0, 12.0]))
     _, data = simulated()
     add_burst(data, 0, snr=11)
-    tiles = tiling.tile(data.interferometers, 1 / 8, TIME, 0.04)
-    sources = draw_sources(data.interferometers, 4000, np.random.default_rng(5))
+    tiles = tiling.tile(data.network, 1 / 8, TIME, 0.04)
+    sources = draw_sources(data.network, 4000, np.random.default_rng(5))
     terms = [
         noise_burst.log_likelihood(noise_burst.Box(tiles, time, slice(*band), snr), sources)
         for time in tiles.times
         for band in tiles.bands
         for snr in (8, 12)
     ]
-    value, error = noise_burst.noise_burst_evidence(data.interferometers, TIME, 0.04, seed=0)
+    found = noise_burst.noise_burst_evidence(data.network, TIME, 0.04, seed=0)
+    value, error = found.log_bayes_factor, found.log_bayes_factor_error
     assert error < 0.2
     assert value > 10
     assert value == pytest.approx(logsumexp(terms) - np.log(np.size(terms)), abs=0.4)

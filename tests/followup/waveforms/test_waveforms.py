@@ -7,7 +7,7 @@ from bilby.gw import source
 
 from followup.errors import FollowupError
 from followup.waveforms import get_model, model_names
-from tests.followup.simulate import SKY, injection, noise, tabulated
+from tests.followup.simulate import SKY, injection, noise, response, tabulated
 
 BAND = (20, 448)
 FREQUENCIES = np.arange(20, 448, 0.5)
@@ -35,7 +35,7 @@ def test_every_model_scales_with_its_amplitude_and_can_go_to_a_worker(name, tmp_
     point = {key: each.rescale(0.3) for key, each in model.prior({}, BAND).items()} | SKY
     detector = noise(["H1"], 0)[0]
     assert_same(
-        model.response(detector, model.scaled(point, 3)), 3 * model.response(detector, point)
+        response(model, detector, model.scaled(point, 3)), 3 * response(model, detector, point)
     )
 
 

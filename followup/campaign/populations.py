@@ -7,9 +7,10 @@ from bilby.core.prior import PriorDict
 
 from followup.campaign.settings import NOISE, TIME_OFFSET, Campaign, Signals
 from followup.errors import FollowupError
+from followup.network import Band
 from followup.settings import Injection
 from followup.waveforms import Model, get_model
-from followup.waveforms.model import SKY, Band
+from followup.waveforms.family import SKY
 from followup.waveforms.notation import parse_prior
 
 LEVELS = np.array([1e-9, 0.1, 0.3, 0.5, 0.7, 0.9, 1 - 1e-9])  # quantiles that stand for a prior

@@ -1,25 +1,20 @@
 """What a signal model is: a waveform, its default priors, and how it scales and turns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from bilby.core.prior import PriorDict, Uniform
-from bilby.gw.detector import Interferometer
+from bilby.core.prior import PriorDict
 
 from followup.errors import FollowupError
+from followup.network import Band, Network, span
 from followup.waveforms.notation import parse_prior
 
-Band = tuple[float, float]
 Priors = Mapping[str, str | float]
 
-SKY = {
-    "ra": "Uniform(0, 2 * pi, boundary='periodic')",
-    "dec": "Cosine()",
-    "psi": "Uniform(0, pi, boundary='periodic')",
-}
 PHASE = "Uniform(0, 2 * pi, boundary='periodic')"
+SKY = {"ra": PHASE, "dec": "Cosine()", "psi": "Uniform(0, pi, boundary='periodic')"}
 STRAIN = "LogUniform(1e-23, 1e-18)"
 
 
@@ -34,25 +29,6 @@ class Ellipse:
     axes: Callable[[Any], tuple[Any, Any]]
     circular: float  # the value of the parameter at which a = b
     harmonic: int
-
-
-def span(mask: np.ndarray) -> slice:
-    """From the first to the last frequency of a mask, across any notches."""
-    bins = np.flatnonzero(mask)
-    return slice(bins[0], bins[-1] + 1)
-
-
-def band_mask(interferometers: Sequence[Interferometer]) -> np.ndarray:
-    """The frequencies that any detector uses."""
-    return np.any([each.frequency_mask for each in interferometers], axis=0)
-
-
-def band_of(interferometers: Sequence[Interferometer]) -> Band:
-    """From the lowest frequency that any detector uses to the highest."""
-    return (
-        min(each.minimum_frequency for each in interferometers),
-        max(each.maximum_frequency for each in interferometers),
-    )
 
 
 def _brief(prior: PriorDict, band: Band) -> tuple[float, float]:
@@ -95,15 +71,9 @@ class Model:
             )
         return prior
 
-    def timed_prior(
-        self, overrides: Priors | None, band: Band, trigger_time: float, time_window: float
-    ) -> PriorDict:
-        """The whole prior, with an arrival time uniform within `time_window` s of the trigger."""
-        prior = self.prior(overrides, band)
-        prior["geocent_time"] = Uniform(
-            trigger_time - time_window, trigger_time + time_window, name="geocent_time"
-        )
-        return prior
+    def shape_keys(self, prior: PriorDict) -> list[str]:
+        """The free parameters that do more than scale the signal, or move it in time."""
+        return [key for key in prior.non_fixed_keys if key not in (self.amplitude, "geocent_time")]
 
     def extent(self, overrides: Priors | None, band: Band) -> tuple[float, float]:
         """The seconds that the longest template lasts before and after its arrival time."""
@@ -138,14 +108,7 @@ class Model:
         padded[:, band] = strain
         return dict(zip(("plus", "cross"), padded, strict=False))
 
-    def response(self, interferometer: Interferometer, parameters: Mapping[str, Any]) -> np.ndarray:
-        """The signal in one detector, on its `frequency_array`."""
-        return self.responses([interferometer], parameters)[0]
-
-    def responses(
-        self, interferometers: Sequence[Interferometer], parameters: Mapping[str, Any]
-    ) -> list[np.ndarray]:
+    def responses(self, network: Network, parameters: Mapping[str, Any]) -> np.ndarray:
         """The signal in each detector, from one waveform."""
-        parameters, first = dict(parameters), interferometers[0]
-        modes = self.modes(first.frequency_array, band_mask(interferometers), parameters)
-        return [each.get_detector_response(modes, parameters) for each in interferometers]
+        modes = self.modes(network.frequencies, network.mask, parameters)
+        return np.array([each.get_detector_response(modes, dict(parameters)) for each in network])

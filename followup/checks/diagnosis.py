@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from followup.checks import Check
 from followup.checks.degeneracy import Degeneracy, degeneracy
 from followup.checks.predictive import Predictive, p_values
-from followup.fits import Check, Fit, Scores
+from followup.evidence import Fit, Scores
 from followup.verdict import Diagnosis, Verdict
 
 FAILS_AT = 0.01  # a p-value; or the least that the replicates can give, if they are few
