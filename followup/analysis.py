@@ -20,11 +20,11 @@ from followup.glitch.blips import blip_gain
 from followup.glitch.noise_burst import noise_burst_evidence, twin_evidence
 from followup.network import Network
 from followup.settings import Recipe, Settings
-from followup.verdict import DISTINCT_ABOVE, Verdict, best_signal, contenders, decide
+from followup.verdict import DISTINCT_ABOVE, Contest, Verdict, best_signal
 from followup.waveforms import Model, get_model
 
 GLITCH_ERROR = 0.25  # on ln B, for the evidences that only feed the test of coherence
-LEAST_BATCH, MOST_BATCHES = 50, 16  # of a fast model's replicates
+LEAST_BATCH, MOST_BATCHES = 50, 16  # of a fast model's replicates: a job must be worth its start
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def next_fits(settings: Settings, scores: Scores) -> list[Fit]:
     # tried as a glitch too. That can only lower the odds of a signal: otherwise it is not needed.
     leader = max(settings.model_names, key=lambda name: scores[Fit(name)].log_bayes_factor)
     lag = best_signal(scores)[1].log_bayes_factor - scores[Fit(leader)].log_bayes_factor
-    so_far = decide(scores, settings.model_names, settings.time_window, {})
+    so_far = Contest(scores, settings.model_names, settings.time_window, {}).decide()
     if so_far.label in ("noise", "glitch") or lag > DISTINCT_ABOVE:
         return []
     return [Fit(leader, name) for name in settings.detectors if Fit(leader, name) not in scores]
@@ -117,7 +117,8 @@ def plan_checks(settings: Settings, data: Data, scores: Scores) -> list[Check]:
     """The checks to run once every evidence is in. They are independent of each other."""
     names = [name for name in settings.model_names if scores[Fit(name)].converged]
     if settings.checks != "always":
-        close = contenders(scores, settings.model_names, settings.time_window, data.noise_levels)
+        contest = Contest(scores, settings.model_names, settings.time_window, data.noise_levels)
+        close = contest.contenders()
         if settings.checks == "never" or len(close) < 2:
             return []
         names = [name for name in names if name in close]
@@ -136,17 +137,11 @@ def run_check(
     fitted = [(model_for(settings, name), posteriors[name]) for name in check.models]
     if len(fitted) == 2:
         return best_matches(match_matrix(data.network, *fitted))
-    return replicate(
-        data.network,
-        *fitted[0],
-        range(check.start, check.stop),
-        trigger_time=data.trigger_time,
-        time_window=settings.time_window,
-        priors=settings.priors.get(check.models[0]),
-        seed=settings.seed,
-    )
+    fit: dict[str, Any] = {"trigger_time": data.trigger_time, "time_window": settings.time_window}
+    fit |= {"priors": settings.priors.get(check.models[0]), "seed": settings.seed}
+    return replicate(data.network, *fitted[0], range(check.start, check.stop), **fit)
 
 
 def conclude(settings: Settings, data: Data, scores: Scores, findings: Findings) -> Verdict:
-    grounds = scores, settings.model_names, settings.time_window, data.noise_levels
-    return diagnose(decide(*grounds), contenders(*grounds), findings)
+    contest = Contest(scores, settings.model_names, settings.time_window, data.noise_levels)
+    return diagnose(contest.decide(), contest.contenders(), findings)

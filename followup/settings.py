@@ -5,7 +5,7 @@ import os.path
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 EVERY_DETECTOR = "all"  # the key of a source that was given once for the whole network
+DEFAULT_BAND = (20.0, 1000.0)  # Hz
 MOST_FREQUENCIES = 2**20  # duration times maximum_frequency: 512 s up to 2048 Hz
 
 # What a batch system and the samplers agree on. It is here so that a DAG needs no bilby.
@@ -87,18 +88,14 @@ def _option_files(options: dict[str, Any], info: ValidationInfo) -> dict[str, An
     }
 
 
+Value = TypeVar("Value")
+Listed = Annotated[list[Value], BeforeValidator(_as_list), Field(min_length=1)]
+ByDetector = Annotated[dict[str, Value], BeforeValidator(_by_detector)]
 Names = Annotated[list[str], BeforeValidator(_as_names), AfterValidator(_distinct)]
 Time = Annotated[float, BeforeValidator(_gps)]
-StrainSources = Annotated[
-    list[Annotated[str | Path, AfterValidator(_strain_source)]],
-    BeforeValidator(_as_list),
-    Field(min_length=1),
-]
-Thresholds = Annotated[
-    list[Annotated[float, Field(gt=0, lt=1)]],
-    BeforeValidator(_as_list),
-    AfterValidator(lambda values: sorted(set(values))),
-]
+Match = Annotated[float, Field(gt=0, lt=1)]
+Thresholds = Annotated[Listed[Match], AfterValidator(lambda values: sorted(set(values)))]
+StrainSource = Annotated[str | Path, AfterValidator(_strain_source)]
 PsdSource = Annotated[str | Path, AfterValidator(_psd_source)]
 ModelOptions = Annotated[dict[str, JsonValue], AfterValidator(_option_files)]
 
@@ -126,11 +123,11 @@ class Recipe(_Section):
         max_length=3,
         description="Two or three of bilby's, such as H1, L1, V1 and K1.",
     )
-    data_source: Annotated[dict[str, StrainSources], BeforeValidator(_by_detector)] = Field(
+    data_source: ByDetector[Listed[StrainSource]] = Field(
         description="Files, folders, globs or frame caches; or gwosc; or gaussian. "
         "Once for all detectors, or by detector."
     )
-    psd_source: Annotated[dict[str, PsdSource], BeforeValidator(_by_detector)] = Field(
+    psd_source: ByDetector[PsdSource] = Field(
         {EVERY_DETECTOR: "median"},
         description="median, a PSD or ASD file, or the name of one of bilby's curves, such as "
         "aLIGO_O4_high or AdV. Once for all detectors, or by detector.",
@@ -229,7 +226,7 @@ class Recipe(_Section):
             raise ValueError(
                 f"duration times maximum_frequency is over {MOST_FREQUENCIES:,}. Lower either"
             )
-        if (self.minimum_frequency or 20) >= (self.maximum_frequency or math.inf):
+        if (self.minimum_frequency or DEFAULT_BAND[0]) >= (self.maximum_frequency or math.inf):
             raise ValueError("maximum_frequency must lie above minimum_frequency")
         return self
 
@@ -238,10 +235,14 @@ class Recipe(_Section):
         values = getattr(self, key)
         return values.get(detector, values.get(EVERY_DETECTOR))
 
+    def simulates(self, detector: str) -> bool:
+        """Whether its noise is Gaussian, rather than real strain."""
+        return self.of("data_source", detector) == ["gaussian"]
+
 
 class Settings(Recipe):
     """The follow-up of one candidate."""
 
-    trigger_time: Annotated[dict[str, Time], BeforeValidator(_by_detector)] = Field(
+    trigger_time: ByDetector[Time] = Field(
         description="GPS seconds or a UTC date; by detector for a time slide."
     )

@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 from followup.analysis import fit_arguments
 from followup.campaign.plan import Plan
 from followup.campaign.settings import FAILED, NOISE, NOT_CONVERGED, OK, TIME_OFFSET
-from followup.data import Data
 from followup.data.injections import inject
 from followup.errors import FollowupError
 from followup.evidence import Evidence, Fit, evidence
@@ -97,11 +96,13 @@ def _realise(plan: Plan, label: str, number: int, banks: Mapping[str, Bank]) -> 
             truth, snr = inject(data.network, injection, data.trigger_time)
     except Exception as error:
         return empty_rows(plan, label, number, _message(error))
-    rows = empty_rows(plan, label, number)
+    given: Row = {"injected_snr": snr, "noise_level": max(data.noise_levels.values())}
+    given |= {f"injected_{key}": value for key, value in truth.items() if key != "geocent_time"}
+    if truth:
+        given[f"injected_{TIME_OFFSET}"] = truth["geocent_time"] - data.trigger_time
+    rows = [row | given for row in empty_rows(plan, label, number)]
     for row in rows:
         name = row["model"]
-        row |= {"injected_snr": snr, "noise_level": max(data.noise_levels.values())}
-        row |= {f"injected_{key}": value for key, value in _relative(truth, data).items()}
         try:
             found = evidence(
                 data.network,
@@ -140,13 +141,6 @@ def _summary(found: Evidence, truth: Mapping[str, float]) -> Row:
             if key in truth
         },
     }
-
-
-def _relative(truth: Mapping[str, float], data: Data) -> dict[str, float]:
-    values = dict(truth)
-    if values:
-        values[TIME_OFFSET] = values.pop("geocent_time") - data.trigger_time
-    return values
 
 
 def _message(error: Exception) -> str:

@@ -3,11 +3,11 @@
 import itertools
 import math
 from collections import Counter
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, model_validator
 
-from followup.settings import EVERY_DETECTOR, ModelOptions, Recipe, Time, _by_detector
+from followup.settings import EVERY_DETECTOR, ByDetector, ModelOptions, Recipe, Time, Value
 
 NOISE = "noise"  # in the place of a model: nothing is injected
 TIME_OFFSET = "time_offset"  # the arrival at the geocentre, in seconds after the trigger
@@ -15,7 +15,6 @@ OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"  # a row's status
 MOST_LABELS = 1000
 MOST_REALISATIONS = 100_000
 
-Value = TypeVar("Value")
 Several = Annotated[
     list[Value],
     BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
@@ -79,7 +78,7 @@ class Campaign(Recipe):
     realisations: int = Field(
         100, ge=1, le=MOST_REALISATIONS, description="How many of the noise each label gets."
     )
-    trigger_time: Annotated[dict[str, Several[Time]], BeforeValidator(_by_detector)] = Field(
+    trigger_time: ByDetector[Several[Time]] = Field(
         {EVERY_DETECTOR: [1.4e9]},
         description="GPS seconds or a UTC date, or a list with one a realisation; by detector for "
         "a time slide. Gaussian noise needs it only to orient the detectors.",
@@ -123,7 +122,7 @@ class Campaign(Recipe):
     def _fresh_noise(self) -> Self:
         """Realisations of real strain must not search the same seconds."""
         apart = max(1, 2 * self.time_window)
-        if len({self.of("data_source", name) == ["gaussian"] for name in self.detectors}) > 1:
+        if len(set(map(self.simulates, self.detectors))) > 1:
             raise ValueError("data_source must be gaussian for every detector, or for none")
         for name in self.detectors:
             listed = len(self.of("trigger_time", name))
@@ -147,8 +146,7 @@ class Campaign(Recipe):
 
     @property
     def simulated(self) -> bool:
-        """Whether the noise is Gaussian, rather than real strain."""
-        return self.of("data_source", self.detectors[0]) == ["gaussian"]
+        return all(map(self.simulates, self.detectors))
 
     def time_of(self, detector: str, realisation: int) -> float:
         """One realisation's trigger time in one detector."""

@@ -59,14 +59,14 @@ def load_data(
     reach = duration + (0 if len(curves) == len(detectors) else settings.psd_duration / 2)
     strains = {}
     for name, detector in detectors.items():
-        if (sources := settings.of("data_source", name)) == ["gaussian"]:
+        if settings.simulates(name):
             curve = curves.get(name) or _design_curve(detector)
             rng = np.random.default_rng([settings.seed, *name.encode()])
             strains[name] = simulate_strain(
                 curve, band, 2 * segment.sampling_rate(band), reach, rng
             )
         else:
-            channel = settings.channels.get(name)
+            sources, channel = settings.of("data_source", name), settings.channels.get(name)
             strains[name] = load_strain(sources, name, channel, time + shifts[name], reach)
     band = segment.choose_band(settings, curves.values(), strains.values())
     extent = _extent(settings, models, band)

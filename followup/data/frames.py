@@ -2,7 +2,8 @@
 
 import glob
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -26,12 +27,8 @@ def read_files(
 ) -> list[TimeSeries]:
     """Whatever the sources hold of one detector's strain within `span`."""
     paths = dict.fromkeys(path for source in sources for path in strain_files(Path(source)))
-    return [
-        series
-        for path in paths
-        if _may_hold(path, detector, span, only=len(paths) == 1)
-        for series in _read(path, detector, channel, span, only=len(paths) == 1)
-    ]
+    files = [_File(path, detector, channel, span, only=len(paths) == 1) for path in paths]
+    return [series for file in files if file.may_hold() for series in file.read()]
 
 
 def strain_files(source: Path) -> list[Path]:
@@ -73,88 +70,79 @@ def _entries(listing: Path) -> Iterator[Path]:
         yield path
 
 
-def _may_hold(path: Path, detector: str, span: Segment, only: bool) -> bool:
-    """A name such as H-H1_TAG-1126259446-32.gwf saves opening each of many files."""
-    try:
-        sites, _, covered = cache.filename_metadata(path)
-    except ValueError:
-        return True
-    return only or (covered.intersects(span) and detector[0] in sites)
+@dataclass(frozen=True)
+class _File:
+    """A file, and the strain that is wanted of it."""
 
+    path: Path
+    detector: str
+    channel: str | None
+    span: Segment
+    only: bool  # one of many files may lack that strain; the only file may not
 
-def _read(
-    path: Path, detector: str, channel: str | None, span: Segment, only: bool
-) -> Iterable[TimeSeries]:
-    if not path.is_file():
-        raise FollowupError(f"{path}: no such file. Check data_source and its caches.")
-    level = lal.GetDebugLevel()
-    lal.ClobberDebugLevel(0)  # or LAL prints its own stack for a bad frame
-    try:
-        reader = _read_hdf5 if h5py.is_hdf5(path) else _read_frame
-        return reader(path, detector, channel, span, only)
-    except FollowupError:
-        raise
-    except (OSError, RuntimeError, ValueError, KeyError, TypeError, ArithmeticError) as error:
-        raise FollowupError(
-            f"{path}: cannot be read as GWF or HDF5 strain ({error}). Fetch or write it again."
-        ) from error
-    finally:
-        lal.ClobberDebugLevel(level)
+    def may_hold(self) -> bool:
+        """A name such as H-H1_TAG-1126259446-32.gwf saves opening each of many files."""
+        try:
+            sites, _, covered = cache.filename_metadata(self.path)
+        except ValueError:
+            return True
+        return self.only or (covered.intersects(self.span) and self.detector[0] in sites)
 
+    def read(self) -> list[TimeSeries]:
+        if not self.path.is_file():
+            raise FollowupError(f"{self.path}: no such file. Check data_source and its caches.")
+        level = lal.GetDebugLevel()
+        lal.ClobberDebugLevel(0)  # or LAL prints its own stack for a bad frame
+        try:
+            return self._read_hdf5() if h5py.is_hdf5(self.path) else self._read_frame()
+        except FollowupError:
+            raise
+        except (OSError, RuntimeError, ValueError, KeyError, TypeError, ArithmeticError) as error:
+            raise FollowupError(
+                f"{self.path}: cannot be read as GWF or HDF5 strain ({error}). "
+                "Fetch or write it again."
+            ) from error
+        finally:
+            lal.ClobberDebugLevel(level)
 
-def _read_frame(
-    path: Path, detector: str, channel: str | None, span: Segment, only: bool
-) -> list[TimeSeries]:
-    if lalframe.FrameUFrTOCRead(lalframe.FrameUFrFileOpen(str(path), "r")) is None:
-        raise OSError("it is cut short")  # gwpy would go on, and crash the process
-    name = _choose(path, gwf.get_channel_names(str(path)), detector, channel, only)
-    if name is None:
-        return []
-    parts = [part & span for part in gwf.data_segments([str(path)], name) if part.intersects(span)]
-    return [TimeSeries.read(str(path), name, *part, format="gwf") for part in parts]
+    def _read_frame(self) -> list[TimeSeries]:
+        path, span = str(self.path), self.span
+        if lalframe.FrameUFrTOCRead(lalframe.FrameUFrFileOpen(path, "r")) is None:
+            raise OSError("it is cut short")  # gwpy would go on, and crash the process
+        if not (name := self._choose(gwf.get_channel_names(path), self.channel)):
+            return []
+        parts = [part & span for part in gwf.data_segments([path], name) if part.intersects(span)]
+        return [TimeSeries.read(path, name, *part, format="gwf") for part in parts]
 
+    def _read_hdf5(self) -> list[TimeSeries]:
+        with h5py.File(self.path) as file:
+            if "strain/Strain" in file:  # GWOSC's
+                name = self._choose([f"{file['meta/Detector'].asstr()[()]}:Strain"], None)
+                return self._part(file["strain/Strain"], "Xstart", "Xspacing") if name else []
+            names: list[str] = []
+            file.visit(lambda key: names.append(key) if "dx" in file[key].attrs else None)
+            name = self._choose(names, self.channel)
+            return self._part(file[name], "x0", "dx") if name else []
 
-def _read_hdf5(
-    path: Path, detector: str, channel: str | None, span: Segment, only: bool
-) -> list[TimeSeries]:
-    with h5py.File(path) as file:
-        if "strain/Strain" in file:
-            if not _choose(path, [f"{_gwosc_detector(file)}:Strain"], detector, None, only):
-                return []
-            return _part(file["strain/Strain"], "Xstart", "Xspacing", span)
-        names: list[str] = []
-        file.visit(lambda key: names.append(key) if "dx" in file[key].attrs else None)
-        name = _choose(path, names, detector, channel, only)
-        return _part(file[name], "x0", "dx", span) if name else []
+    def _part(self, samples: h5py.Dataset, start_key: str, step_key: str) -> list[TimeSeries]:
+        """Only the seconds that the span touches: gwpy would read all of an hour-long file."""
+        start, step = float(samples.attrs[start_key]), float(samples.attrs[step_key])
+        first = round(max(0, math.floor(self.span[0] - start)) / step)
+        values = samples[first : max(0, math.ceil((self.span[1] - start) / step) + 1)]
+        return [TimeSeries(values, t0=start + first * step, dt=step)] if len(values) else []
 
-
-def _gwosc_detector(file: h5py.File) -> str:
-    return file["meta/Detector"].asstr()[()]
-
-
-def _part(samples: h5py.Dataset, start_key: str, step_key: str, span: Segment) -> list[TimeSeries]:
-    """Only the seconds that `span` touches: gwpy would read all of an hour-long file."""
-    start, step = float(samples.attrs[start_key]), float(samples.attrs[step_key])
-    skipped = max(0, math.floor(span[0] - start))
-    first, last = round(skipped / step), max(0, math.ceil((span[1] - start) / step) + 1)
-    values = samples[first:last]
-    return [TimeSeries(values, t0=start + first * step, dt=step)] if len(values) else []
-
-
-def _choose(
-    path: Path, names: list[str], detector: str, channel: str | None, only: bool
-) -> str | None:
-    """The detector's strain channel. One of many files may lack it; the only file may not."""
-    if channel:
-        own = [name for name in names if name in (channel, f"{detector}:{channel}")]
-    else:
-        meant = only or detector in path.name
-        own = [name for name in names if f"{detector}:" in name or (meant and ":" not in name)]
-    strains = [name for name in own if "strain" in name.lower()] or own
-    if len(strains) > 1 or (only and not strains):
-        held = ", ".join((strains or names)[:6]) or "no time series"
-        cure = "Name one under `channels`" if strains else "Check data_source and channels"
-        raise FollowupError(
-            f"{path}: wanted {channel or f'the strain of {detector}'}, but it holds {held}. {cure}."
-        )
-    return strains[0] if strains else None
+    def _choose(self, names: list[str], channel: str | None) -> str | None:
+        """The detector's strain channel."""
+        detector = self.detector
+        if channel:
+            own = [name for name in names if name in (channel, f"{detector}:{channel}")]
+        else:
+            meant = self.only or detector in self.path.name
+            own = [name for name in names if f"{detector}:" in name or (meant and ":" not in name)]
+        strains = [name for name in own if "strain" in name.lower()] or own
+        if len(strains) > 1 or (self.only and not strains):
+            wanted = channel or f"the strain of {detector}"
+            held = ", ".join((strains or names)[:6]) or "no time series"
+            cure = "Name one under `channels`" if strains else "Check data_source and channels"
+            raise FollowupError(f"{self.path}: wanted {wanted}, but it holds {held}. {cure}.")
+        return strains[0] if strains else None

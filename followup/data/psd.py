@@ -16,6 +16,8 @@ CURVES = Path(bilby.gw.detector.__file__).parent / "noise_curves"
 MAX_MEGABYTES = 200  # 512 s at 16 kHz, to every digit
 ROLL_OFF = 0.4  # seconds of taper at each end of a segment
 SMOOTHING = 4.0  # Hz over which an estimate is averaged, between its lines
+LINE_QUANTILE = 0.998  # of white noise's scatter: a bin that stands higher is a line
+_WHITE_RATE = 8192  # Hz: enough bins to know an estimate's bias to 0.5%
 
 
 @dataclass(frozen=True)
@@ -116,12 +118,9 @@ def estimate_curve(
     white = np.random.default_rng(0).standard_normal(round(len(values) * _WHITE_RATE / rate) + 1)
     scaled = (starts * _WHITE_RATE // rate).astype(int), round(_WHITE_RATE / step)
     control = _log_median(white * np.sqrt(_WHITE_RATE / 2), *scaled, _WHITE_RATE)[1:-1]
-    line = np.quantile(control - ndimage.median_filter(control, width), 0.998)
+    line = np.quantile(control - ndimage.median_filter(control, width), LINE_QUANTILE)
     bias = np.exp(-_smooth(control, width, line)).mean()
     return Curve(bins * step, bias * np.exp(_smooth(measured, width, line)), "the median PSD")
-
-
-_WHITE_RATE = 8192  # Hz: enough bins to know the bias to 0.5%
 
 
 def _log_median(values: np.ndarray, starts: np.ndarray, size: int, rate: float) -> np.ndarray:

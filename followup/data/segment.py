@@ -12,15 +12,15 @@ from followup.data.psd import ROLL_OFF, Curve
 from followup.data.strain import Strain
 from followup.errors import FollowupError
 from followup.network import Band
-from followup.settings import MOST_FREQUENCIES, Recipe
+from followup.settings import DEFAULT_BAND, MOST_FREQUENCIES, Recipe
 
-DEFAULT_BAND = (20.0, 1000.0)  # Hz
+NARROWEST = 8  # Hz: less is no band, but a mistake in the settings
 USABLE = 0.875  # of the Nyquist frequency; above it the anti-alias filter takes over
 SHORTEST = 4  # seconds, unless the settings ask for less
 LONGEST = 512
 CLEARANCE = ROLL_OFF + 0.1  # the least time between an arrival and the segment's edge
 RINGING = 0.75  # seconds left after an arrival for the whitened signal to die away
-FEWEST_SEGMENTS = 3  # for a median
+PSD_SEGMENTS = {4: 7, 2: 3}  # by their seconds, the fewest for a median; the longer resolve lines
 
 
 def choose_band(settings: Recipe, curves: Iterable[Curve], strains: Iterable[Strain]) -> Band:
@@ -36,7 +36,7 @@ def choose_band(settings: Recipe, curves: Iterable[Curve], strains: Iterable[Str
                 f"Lower maximum_frequency to {USABLE * strain.rate / 2:g} Hz."
             )
     low, high = settings.minimum_frequency or low, settings.maximum_frequency or high
-    if high - low < 8:
+    if high - low < NARROWEST:
         raise FollowupError(
             f"The data and PSDs leave no band: {low:g} to {high:g} Hz. "
             "Check psd_source, minimum_frequency and maximum_frequency."
@@ -112,7 +112,7 @@ def off_source(
         for low, high in strain.stretches()
         for first, last in ((low, min(high, start)), (max(low, start + duration), high))
     ]
-    for seconds, enough in ((4, 7), (2, FEWEST_SEGMENTS)):
+    for seconds, enough in PSD_SEGMENTS.items():
         size = round(min(seconds, duration) * strain.rate)
         starts = [
             index

@@ -9,6 +9,10 @@ from bilby.core.prior import Prior
 from numpy.random import Generator
 from scipy.special import log_ndtr, ndtri_exp
 
+# Chances go as exp(coldness SNR^2), where the likelihood's coldness is 1/2. The warm ones are for
+# loud signals, whose best cell the sampled series may misjudge: their log falls by WARM_FALL.
+COLD, WARM_FALL = np.float32(0.4), 12
+
 Draws = tuple[np.ndarray, np.ndarray]
 
 
@@ -26,9 +30,8 @@ def draw_cell(snr_squared: np.ndarray, lag: np.ndarray, cells: int, rng: Generat
     _, templates, samples = snr_squared.shape
     peak = snr_squared.max(axis=2, keepdims=True)
     drop = snr_squared - peak
-    # The warm half is for loud signals, whose best cell the sampled series may misjudge.
     chance = np.zeros_like(drop)
-    for coldness in (np.float32(0.4), 12 / np.maximum(peak, 50)):
+    for coldness in (COLD, WARM_FALL / np.maximum(peak, 50)):
         term = np.exp(np.maximum(coldness * drop, -60))
         chance += term * ((1 + peak) / term.sum(axis=2, keepdims=True))
     chance /= 2 * (1 + peak).sum(axis=0)

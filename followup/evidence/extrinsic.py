@@ -23,6 +23,7 @@ class Averages:
     log_likelihood: np.ndarray  # of an unbiased estimate
     effective_draws: np.ndarray
     samples: pd.DataFrame
+    terms: np.ndarray  # (template, draw): the log-likelihoods that were averaged
 
 
 class ExtrinsicIntegral:
@@ -45,11 +46,10 @@ class ExtrinsicIntegral:
 
     def __call__(
         self, shapes: np.ndarray, angles: np.ndarray, log_density: np.ndarray, rng: Generator
-    ) -> tuple[Averages, np.ndarray]:
-        """The averages, and the log-likelihood behind each of their terms, (template, draw).
+    ) -> Averages:
+        """At points of unit cubes: `shapes` (template, axis) and `angles` (template, draw, axis).
 
-        `shapes` (template, dimension) and `angles` (template, draw, dimension) are points of unit
-        cubes, and `log_density` is that of the proposal which the angles came from.
+        `log_density` is that of the proposal which the angles came from.
         """
         values = {key: self._prior[key].rescale(shapes[:, i]) for i, key in enumerate(self.shape)}
         rows = [{key: float(values[key][i]) for key in values} for i in range(len(shapes))]
@@ -58,7 +58,7 @@ class ExtrinsicIntegral:
         blocks = [self._average(rows[at], angles[at], log_density[at], rng) for at in parts]
         found = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
         samples = self._problem.samples(values | found, found["overlap"], found["power"])
-        return Averages(found["average"], found["effective"], samples), found["terms"]
+        return Averages(found["average"], found["effective"], samples, found["terms"])
 
     def cubes(self, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The samples' shapes and angles as points of their unit cubes."""

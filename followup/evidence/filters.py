@@ -13,7 +13,7 @@ from followup.network import Network, span
 
 EARTH_RADIUS = 0.0214  # light-seconds: the most that a detector's arrival leads or lags
 OVERSAMPLING = 5  # samples a cycle at the top of the band, where the spline then errs by 2e-5
-TAPS = 8
+TAPS = 8  # the spline's order, on which that error and Zoom's leakage rest
 
 # Row p takes the TAPS spline coefficients around a sample to the coefficient of fraction**p.
 _BASIS = BSpline.basis_element(np.arange(TAPS + 1.0))

@@ -19,10 +19,18 @@ from followup.evidence.extrinsic import Averages, ExtrinsicIntegral
 from followup.evidence.problem import MARGINALISED, POSTERIOR_SAMPLES, Evidence, Problem, Score
 from followup.evidence.proposal import Population, Proposal, around, effective_size, resample
 
+FULL_EFFORT_AT = 0.1  # an error; a looser one shrinks the rounds, down to half
+FIRST_ROUND, BATCH = 150, 96  # templates, times 2^d and 1 + d for d shape parameters
+LARGEST_ROUND = 3000  # templates; rounds grow with the search, so that refitting stays cheap
+FEWEST_DRAWS, MOST_DRAWS = 32, 384  # of angles, for each template
 SHAPE_KERNELS, ANGLE_KERNELS = 56, 96
 ANGLES_KEPT = 60_000  # of a round's draws, to fit the next proposals to
 ANGLES_EFFECTIVE = 400  # that tempering must leave, so that no mode of 1% or more is lost
-GUIDED_ROUNDS, GUIDED_EFFECTIVE = 3, 15
+ANGLES_CLIPPED = 20  # of their greatest weights
+ANGLES_SETTLED = 0.4  # a coldness; angles are drawn many times over, so a wide proposal does
+HIGHER_PEAK = 2.5  # a gain in ln L which shows that the search is still climbing
+SETTLED_EFFECTIVE = 100  # templates that an evidence must rest on, at full effort
+GUIDED_ROUNDS, GUIDED_EFFECTIVE = 3, 15  # a replicate needs only a rough evidence
 
 
 @dataclass(frozen=True)
@@ -42,9 +50,9 @@ class Search:
         self._integral, self._rng = integral, rng
         dimensions = len(integral.shape)
         self._shapes, self._angles = Proposal(dimensions), Proposal(integral.geometry.dimensions)
-        self._batch = round(effort * 96 * (1 + dimensions))
-        self._effective = effort * (30 + 15 * dimensions)
-        self.size, self._draws = round(effort * 150 * 2 ** min(dimensions, 6)), 32
+        self._batch = round(effort * BATCH * (1 + dimensions))
+        self._effective = effort * (30 + 15 * dimensions)  # points that a proposal is fitted to
+        self.size, self._draws = round(effort * FIRST_ROUND * 2 ** min(dimensions, 6)), FEWEST_DRAWS
         self._coverage: list[np.ndarray] = []
         self._recent: list[Population] = []
         self.rounds: list[Round] = []
@@ -57,7 +65,7 @@ class Search:
         shapes, angles = self._integral.cubes(guide)
         self._shapes = around(shapes, SHAPE_KERNELS, self._rng)
         self._angles = around(angles, ANGLE_KERNELS, self._rng)
-        self.size, self._draws = self._batch, 64
+        self.size, self._draws = self._batch, 2 * FEWEST_DRAWS
 
     def draw(self) -> Round:
         """Run a round with the present proposals."""
@@ -65,14 +73,11 @@ class Search:
         inside = np.isfinite(log_density)
         count, draws = int(inside.sum()), self._draws
         angles, log_angles = self._angles.draw(count * draws, self._rng)
-        by_template = (
-            angles.reshape(count, draws, angles.shape[1]),
-            log_angles.reshape(count, draws),
-        )
-        averages, terms = self._integral(points[inside], *by_template, self._rng)
+        by_template = angles.reshape(count, draws, angles.shape[1]), log_angles.reshape(-1, draws)
+        averages = self._integral(points[inside], *by_template, self._rng)
 
         kept = np.flatnonzero(np.isfinite(log_angles))[:ANGLES_KEPT]
-        drawn = Population(angles[kept], terms.ravel()[kept], log_angles[kept])
+        drawn = Population(angles[kept], averages.terms.ravel()[kept], log_angles[kept])
         self._recent = [*self._recent[-2:], drawn]
         shapes = Population(points[inside], averages.log_likelihood, log_density[inside])
         self._record(Round(self._shapes, self.size, shapes, averages))
@@ -95,22 +100,22 @@ class Search:
         seen = replace(seen, log_density=np.log(np.concatenate(self._coverage)))
         coldness = seen.coldest(self._effective)
         self._shapes = seen.proposal(coldness, SHAPE_KERNELS, self._rng)
-        angles = Population.join(self._recent, clipped=20)
+        angles = Population.join(self._recent, ANGLES_CLIPPED)
         angle_coldness = angles.coldest(ANGLES_EFFECTIVE)
         self._angles = angles.proposal(angle_coldness, ANGLE_KERNELS, self._rng)
 
         before, self._best = self._best, seen.log_likelihood.max()
-        climbing = len(self.rounds) > 1 and self._best > before + 2.5
+        climbing = len(self.rounds) > 1 and self._best > before + HIGHER_PEAK
         lopsided = effective_size(replace(seen, clipped=1).weights(1)) < self._effective / 2
-        self.tempered = coldness < 1 or angle_coldness < 0.4 or climbing or lopsided
+        self.tempered = coldness < 1 or angle_coldness < ANGLES_SETTLED or climbing or lopsided
 
         # Variance times cost is least at sqrt(cost * variance) draws; heavy tails call for more.
         latest = self.rounds[-1].averages
         favoured = softmax(coldness * latest.log_likelihood)
         variance = self._draws * favoured @ (1 / latest.effective_draws)
         cost = 100 + len(self._integral.filter.frequencies) / 30  # of a waveform, in draws
-        self._draws = int(np.clip(2 * math.sqrt(cost * variance), 32, 384))
-        self.size = max(self._batch, min(self.waveforms // 8, 3000))
+        self._draws = int(np.clip(2 * math.sqrt(cost * variance), FEWEST_DRAWS, MOST_DRAWS))
+        self.size = max(self._batch, min(self.waveforms // 8, LARGEST_ROUND))
 
 
 def marginalise(
@@ -119,7 +124,7 @@ def marginalise(
     """Refine until ln B has the standard `error`, or about `max_waveforms` are spent."""
     if not error > 0:
         raise FollowupError(f"The error wanted on ln B must be positive, not {error}.")
-    effort = min(1, max(0.5, 0.1 / error))
+    effort = min(1, max(0.5, FULL_EFFORT_AT / error))
     search = Search(ExtrinsicIntegral(problem), effort, rng)
     counted = _guided(search, guide, error) if guide is not None else []
     converged = bool(counted)
@@ -130,7 +135,7 @@ def marginalise(
         search.adapt()
         settled = [*settled, latest] if counts and not search.tempered else []
         counted = settled or [latest]
-        converged = len(settled) > 1 and _reaches(settled, error, 100 * effort)
+        converged = len(settled) > 1 and _reaches(settled, error, SETTLED_EFFECTIVE * effort)
 
     log_evidence, reached, weights = _estimate(counted)
     samples = pd.concat([each.averages.samples for each in counted])

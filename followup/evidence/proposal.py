@@ -8,13 +8,15 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import softmax
 
-PRIOR_SHARE = 0.1
+PRIOR_SHARE = 0.1  # so that no weight is over ten times the likelihood
 # Shares of the kernels at fractions of the coldness. The warm ones keep looking for other modes.
 LADDER = {1.0: 0.7, 0.3: 0.2, 0.05: 0.1}
-CLIMBERS = 10
+CLIMBERS = 10  # kernels on lonely peaks, which the weights alone would pass over
+HIGHEST = 5000  # points among which a climber finds its neighbours, to bound the cost
 POOL = 8  # points a kernel, from which the kernels take their shapes
 WIDENING = 1.3  # of each covariance: too narrow costs far more than too wide
 REPLICATE_KERNELS = {0.1: 6, 0.3: 3, 1.0: 2}  # share of the points that shapes one: its widening
+REPLICATE_POOL = 300  # distinct points of a guide that shape them, to bound the cost
 
 Kernels = tuple[np.ndarray, np.ndarray]  # centres (kernel, dimension), and their covariances
 
@@ -77,12 +79,9 @@ class Population:
 
     @classmethod
     def join(cls, parts: Sequence[Self], clipped: int = 1) -> Self:
-        return cls(
-            np.concatenate([part.points for part in parts]),
-            np.concatenate([part.log_likelihood for part in parts]),
-            np.concatenate([part.log_density for part in parts]),
-            clipped,
-        )
+        arrays = zip(*((p.points, p.log_likelihood, p.log_density) for p in parts), strict=True)
+        points, log_likelihood, log_density = map(np.concatenate, arrays)
+        return cls(points, log_likelihood, log_density, clipped)
 
     def weights(self, coldness: float) -> np.ndarray:
         """For the prior times the likelihood to the power `coldness`."""
@@ -119,7 +118,7 @@ class Population:
         """Kernels on points that are high and still lonely, each as wide as the gaps around it."""
         promise = coldness * self.log_likelihood - self.log_density
         centres = self.points[np.argpartition(-promise, CLIMBERS)[:CLIMBERS]]
-        near = np.argpartition(-self.log_likelihood, min(len(self.points) - 1, 5000))[:5000]
+        near = np.argpartition(-self.log_likelihood, min(len(self.points) - 1, HIGHEST))[:HIGHEST]
         size = centres.shape[1]
         return centres, _local_covariances(centres, self.points[near], 3 * size + 3, np.eye(size))
 
@@ -132,14 +131,13 @@ def around(posterior: np.ndarray, kernels: int, rng: Generator) -> Proposal:
     dimensions = posterior.shape[1]
     if not dimensions:
         return Proposal(0)
-    pool = rng.permutation(np.unique(posterior, axis=0))[:300]
+    pool = rng.permutation(np.unique(posterior, axis=0))[:REPLICATE_POOL]
     groups = []
     for share, widening in REPLICATE_KERNELS.items():
         centres = pool[rng.integers(len(pool), size=kernels // len(REPLICATE_KERNELS))]
         neighbours = max(4 * dimensions + 4, round(share * len(pool)))
-        groups.append(
-            (centres, widening * _local_covariances(centres, pool, neighbours, _covariance(pool)))
-        )
+        covariances = _local_covariances(centres, pool, neighbours, _covariance(pool))
+        groups.append((centres, widening * covariances))
     return Proposal(dimensions, groups)
 
 

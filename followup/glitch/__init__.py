@@ -43,12 +43,10 @@ def glitch_score(scores: Scores, time_window: float) -> Score:
 
 def glitch_shapes(scores: Scores) -> dict[str, tuple[str, Score]]:
     """For each detector, the shape that best explains its data alone, weighed by its odds."""
-    options: dict[str, list[tuple[str, Score]]] = {}
+    best: dict[str, tuple[str, Score]] = {}
     for fit, score in scores.items():
         if fit.detector and fit != TWINS:
-            odds = 1 if fit.model in SHAPES else LOOKALIKE_ODDS
-            options.setdefault(fit.detector, []).append((fit.model, score.plus(math.log(odds))))
-    return {
-        detector: max(pairs, key=lambda pair: pair[1].log_bayes_factor)
-        for detector, pairs in options.items()
-    }
+            weighed = fit.model, score.plus(0 if fit.model in SHAPES else math.log(LOOKALIKE_ODDS))
+            rivals = best.get(fit.detector, weighed), weighed
+            best[fit.detector] = max(rivals, key=lambda pair: pair[1].log_bayes_factor)
+    return best

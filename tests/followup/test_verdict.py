@@ -5,7 +5,7 @@ import pytest
 from followup.analysis import next_fits, plan_checks
 from followup.evidence import Fit, Score
 from followup.settings import Settings
-from followup.verdict import decide
+from followup.verdict import Contest
 
 MODELS = ["cusp", "bbh"]
 SETTINGS = Settings(detectors="H1 L1", trigger_time=1e9, data_source="gaussian", model_names=MODELS)
@@ -19,7 +19,7 @@ def scores(cusp=-2, bbh=-2, wavelet=-2, h1=-2, l1=-2, unconverged=()):
 
 
 def conclusion(found, level=1):
-    verdict = decide(found, MODELS, 0.1, {"H1": level})
+    verdict = Contest(found, MODELS, 0.1, {"H1": level}).decide()
     return verdict.label, verdict.model, verdict.rivals
 
 
@@ -52,7 +52,7 @@ def test_verdicts(values, expected):
 def test_an_unconverged_evidence_decides_nothing_and_is_never_quoted(values, expected):
     found = scores(**values, unconverged=["bbh"])
     assert conclusion(found) == expected
-    assert f"{values['bbh']}.00" not in " ".join(decide(found, MODELS, 0.1, {}).reasons)
+    assert f"{values['bbh']}.00" not in " ".join(Contest(found, MODELS, 0.1, {}).decide().reasons)
 
 
 def test_a_psd_that_does_not_describe_the_noise_voids_the_verdict():
