@@ -4,6 +4,7 @@ from pathlib import Path
 
 import bilby
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 import typer
@@ -126,10 +127,11 @@ def test_a_fits_key_changes_with_its_data_settings_and_priors(tmp_path):
         changed = settings(**changes)
         return store.fit_key(changed, analysis.prepare(changed), Fit("cusp"))
 
+    np.savetxt(tmp_path / "H1.txt", np.loadtxt(RECIPE["psd_source"]["H1"]) * [1, 1.1])
     cusp = {"model": "cusp", "parameters": {"f_high": 99, "ra": 1, "dec": 0, "psi": 0}, "snr": 1}
     changes = [
         {"injections": [cusp]},
-        {"psd_source": "AdV"},
+        {"psd_source": {"L1": RECIPE["psd_source"]["L1"], "H1": str(tmp_path / "H1.txt")}},
         {"minimum_frequency": 25},
         {"time_window": 0.05},
         {"priors": {"cusp": {"f_high": 300}}},

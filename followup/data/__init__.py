@@ -7,7 +7,7 @@ import numpy as np
 from bilby.gw.detector import Interferometer, PowerSpectralDensity
 from scipy.stats import chi2
 
-from followup.data import segment
+from followup.data import mismatch, segment
 from followup.data.injections import inject, lead_time
 from followup.data.psd import ROLL_OFF, Curve, estimate_curve, read_curve
 from followup.data.strain import load_strain, simulate_strain
@@ -67,7 +67,8 @@ def load_data(
             )
         else:
             sources, channel = settings.of("data_source", name), settings.channels.get(name)
-            strains[name] = load_strain(sources, name, channel, time + shifts[name], reach)
+            around = max(reach, mismatch.REACH) if name in curves else reach
+            strains[name] = load_strain(sources, name, channel, time + shifts[name], around)
     band = segment.choose_band(settings, curves.values(), strains.values())
     extent = _extent(settings, models, band)
     estimated = [strains[name] for name in detectors if name not in curves]
@@ -84,6 +85,8 @@ def load_data(
             starts, size = segment.off_source(strain, start, duration, settings.psd_duration)
             curves[name] = estimate_curve(strain.values, starts, size, strain.rate, band)
             origins[name] = f"median of {len(starts)} segments of {size / strain.rate:g} s"
+        elif not settings.simulates(name):
+            mismatch.refuse_mismatch(curves[name], strain, band, (start, start + duration))
         used = detector.frequency_array[detector.frequency_mask]
         detector.power_spectral_density = PowerSpectralDensity(used, curves[name].at(used))
     levels = {name: _noise_level(detector) for name, detector in detectors.items()}

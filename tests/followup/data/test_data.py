@@ -135,7 +135,7 @@ def test_samples_that_do_not_line_up_keep_their_times(folder):
 
 def test_the_band_and_duration_follow_the_data_the_psd_and_the_templates(folder):
     assert load(folder).band == (20, 448)
-    np.savetxt(folder / "narrow.dat", [[30, 1e-46], [300, 1e-46]])
+    np.savetxt(folder / "narrow.dat", [[30, 2e-47], [300, 2e-47]])
     assert load(folder, psd_source=folder / "narrow.dat").band == (30, 300)
     long = load(folder, model_names=["cusp", "sine_gaussian", "bbh"])
     assert (long.interferometers[0].duration, long.notes) == (8, [])
@@ -147,13 +147,16 @@ def test_the_band_and_duration_follow_the_data_the_psd_and_the_templates(folder)
 def test_a_supplied_psd_is_never_corrected_but_a_wrong_one_is_noticed(folder):
     right = load(folder, psd_source=folder / "psd.dat")
     assert right.noise_levels == pytest.approx({"H1": 1, "L1": 1}, abs=0.1)
-    np.savetxt(folder / "low.dat", [[10, 0.5 * SIGMA**2 / RATE], [500, 0.5 * SIGMA**2 / RATE]])
+    np.savetxt(folder / "low.dat", [[10, 1.5 * SIGMA**2 / RATE], [500, 1.5 * SIGMA**2 / RATE]])
     wrong = load(folder, psd_source=folder / "low.dat")
     detector = wrong.interferometers[0]
     psd = detector.power_spectral_density_array[detector.frequency_mask]
-    np.testing.assert_allclose(psd, 0.5 * SIGMA**2 / RATE)
-    assert wrong.noise_levels["H1"] == pytest.approx(4 * right.noise_levels["H1"])
+    np.testing.assert_allclose(psd, 1.5 * SIGMA**2 / RATE)
+    assert wrong.noise_levels["H1"] == pytest.approx(4 / 3 * right.noise_levels["H1"])
     assert "times the power of its PSD" in wrong.notes[0]
+    np.savetxt(folder / "low.dat", [[10, SIGMA**2 / RATE], [500, SIGMA**2 / RATE]])
+    with pytest.raises(FollowupError, match=r"low\.dat is too low from 2\d to 4\d\d Hz"):
+        load(folder, psd_source=folder / "low.dat")
 
 
 @pytest.mark.parametrize(
