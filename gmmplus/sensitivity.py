@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gmmplus.cores import track
 from gmmplus.efficiency import Curve, average, fit_curve
 from gmmplus.errors import InputError
-from gmmplus.progress import track
 from gmmplus.significance import Background
 from gmmplus.units import YEAR
 

@@ -15,10 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from gmmplus.config import read_yaml, validate
 from gmmplus.errors import InputError
 from gmmplus.expressions import Expression
 from gmmplus.handover import HandoverSettings
+from gmmplus.io.config import read_yaml, validate
 from gmmplus.units import Duration
 
 DEFAULT_CONFIG = Path("gmmplus.yaml")

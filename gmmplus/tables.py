@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gmmplus.cores import map_threads
 from gmmplus.errors import InputError
 from gmmplus.files import buffered, replacing
-from gmmplus.threads import map_threads
 from gmmplus.triggers.columns import load
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}

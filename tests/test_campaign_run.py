@@ -16,8 +16,8 @@ from followup.campaign.settings import Campaign
 from gmmplus.campaigns import run
 from gmmplus.campaigns.alone import rerun
 from gmmplus.campaigns.result import read_table
-from gmmplus.config import read_yaml, validate
 from gmmplus.errors import InputError
+from gmmplus.io.config import read_yaml, validate
 from tests.campaigns import CUSP, SMALL
 from tests.samples import DEMO
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from followup.settings import Settings
-from gmmplus.config import read_yaml, validate
 from gmmplus.errors import InputError
 from gmmplus.handover import HandoverSettings
+from gmmplus.io.config import read_yaml, validate
 
 ROOT = Path(__file__).parents[1]
 CONFIG = """

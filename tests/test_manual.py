@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from docs import settings as reference
 from gmmplus.cli import app
-from gmmplus.config import read_yaml
+from gmmplus.io.config import read_yaml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

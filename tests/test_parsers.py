@@ -19,8 +19,9 @@ from followup.data.psd import read_curve
 from followup.errors import FollowupError
 from followup.settings import Time
 from followup.waveforms.notation import parse_prior
-from gmmplus.config import read_yaml, validate
 from gmmplus.errors import InputError
+from gmmplus.io import safe_yaml
+from gmmplus.io.config import read_yaml, validate
 from gmmplus.settings import Settings
 from gmmplus.tables import read_table, write_table
 from gmmplus.triggers import read
@@ -222,6 +223,15 @@ def test_yaml_numbers_and_merges_mean_what_they_seem_to(file):
     assert read_yaml(file) == {"a": {"deep": {"x": 10}}, "c": {"x": 10, "y": "1:30"}}
 
 
+@pytest.mark.parametrize("head", ["", "%YAML 1.1\n---\n"])
+def test_released_configs_keep_their_meaning(file, head):
+    """A grid's labels hold its values as they were written, and decide its seeds."""
+    file.write_text(f"{head}a: [yes, No, OFF, 'no', n, 1e-5, 2.5e3, 2.5e-3, 010, 0x10]")
+    assert read_yaml(file)["a"] == [True, False, False, "no", "n", "1e-5", "2.5e3", 0.0025, 10, 16]
+    file.write_text(safe_yaml.dump(values := read_yaml(file)))
+    assert read_yaml(file) == values
+
+
 ALIASES = "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(15))
 LIMITS = {
     "size": ("# " + "x" * 10**6, "limit of 1 MB"),
@@ -229,6 +239,10 @@ LIMITS = {
     "aliases": (f"a0: &a0 x\n{ALIASES}", "limit of 100,000 values"),
     "long aliases": (f"a: &a {'x' * 10**5}\nb: [{'*a,' * 200}]", "limit of 100,000 values"),
     "a loop": ("a: &a [*a]", "inside its own anchor"),
+    "deep aliases": (f"a: &a {'[' * 12}{']' * 12}\nb: {'[' * 8}*a{']' * 8}", "limit of 20 levels"),
+    "a key twice": ("<<: {seed: 0}\nseed: 1\nseed: 2", "line 3: seed is set twice"),
+    "no date": ("\nseed: 2019-13-45", "line 2: `2019-13-45` cannot be read"),
+    "python": ("seed: !!python/object/apply:os.getpid []", "could not determine a constructor"),
     "grid": ("signal_components: {first: 1, last: 201}", "at most 200"),
     "components": ("signal_components: 2001", "less than or equal to 2000"),
     "features": (f"features: [{'norm,' * 41}]", "at most 40"),

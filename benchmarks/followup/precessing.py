@@ -18,7 +18,7 @@ from followup.campaign.run import bank_for
 from followup.campaign.settings import Campaign
 from followup.evidence import evidence
 from followup.evidence.bank import Bank
-from gmmplus.config import read_yaml, validate
+from gmmplus.io.config import read_yaml, validate
 
 CONFIG = Path(__file__).parents[2] / "configs" / "bbh-vs-cusp.yaml"
 STUDY = Path(__file__).parent / "results" / "case_study.csv"

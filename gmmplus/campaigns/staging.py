@@ -14,10 +14,10 @@ from followup.data import Data
 from followup.data.frames import strain_files
 from followup.data.psd import Curve
 from followup.errors import FollowupError
-from gmmplus.config import validate
 from gmmplus.files import read_json, replacing, write_text
 from gmmplus.followups import staging
 from gmmplus.followups.store import versions
+from gmmplus.io.config import validate
 from gmmplus.jobs import Job
 from gmmplus.jobs.local import run_jobs
 

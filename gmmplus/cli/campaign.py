@@ -28,7 +28,7 @@ def campaign(
 ) -> None:
     """Inject signals into many realisations of the noise, and recover each with every model."""
     from followup.campaign.settings import Campaign
-    from gmmplus.config import read_yaml, validate
+    from gmmplus.io.config import read_yaml, validate
     from gmmplus.jobs.cluster import load_cluster
     from gmmplus.jobs.folders import claim
 

@@ -16,7 +16,7 @@ def followup(
 ) -> None:
     """Compare signal models, glitches and noise for one candidate."""
     from followup.settings import Settings
-    from gmmplus.config import read_yaml, validate
+    from gmmplus.io.config import read_yaml, validate
     from gmmplus.jobs.cluster import load_cluster
     from gmmplus.jobs.folders import claim
 

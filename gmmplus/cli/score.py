@@ -29,10 +29,10 @@ def score(
 ) -> None:
     """Rank candidates by false-alarm rate, and write them to candidates.csv or --output."""
     import gmmplus
-    from gmmplus.config import read_yaml, validate
     from gmmplus.errors import InputError
     from gmmplus.files import reserving
     from gmmplus.handover import FOLDER, HandoverSettings
+    from gmmplus.io.config import read_yaml, validate
     from gmmplus.jobs.cluster import load_cluster
     from gmmplus.jobs.folders import claim, hold
     from gmmplus.report.candidates import write_candidates

@@ -14,9 +14,9 @@ from followup.checks.diagnosis import gather
 from followup.data import Data
 from followup.evidence import Fit, Score
 from followup.settings import Settings
-from gmmplus.config import validate
 from gmmplus.files import read_json, write_text
 from gmmplus.followups import result, staging, store
+from gmmplus.io.config import validate
 from gmmplus.jobs import Job, runnable
 from gmmplus.jobs.folders import claim
 from gmmplus.jobs.local import run_rounds

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from gmmplus.config import read_yaml, validate
 from gmmplus.errors import InputError
+from gmmplus.io.config import read_yaml, validate
 
 DEFAULT_CONFIG = Path("cluster.yaml")
 DOUBLINGS = 3  # of a job's memory. More would soon ask for what no machine has, and wait for ever.

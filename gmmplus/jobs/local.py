@@ -1,18 +1,13 @@
 """Run jobs on all of this machine's cores."""
 
-import os
-import threading
-import time
 import traceback
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from gmmplus.cores import in_processes, track
 from gmmplus.files import WriteError
 from gmmplus.jobs import Job, Work, next_round
-from gmmplus.progress import track
 
 
 def run_rounds(work: Work) -> dict[Job, Exception]:
@@ -44,29 +39,13 @@ def run_jobs(jobs: Sequence[Job]) -> dict[Job, Exception]:
 
 
 def _outcomes(jobs: Sequence[Job]) -> Iterator[tuple[Job, Exception | None]]:
-    with joblib.parallel_config(
-        "loky", inner_max_num_threads=1, initializer=_die_with, initargs=(os.getpid(),)
-    ):
-        pool = joblib.Parallel(-1, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        return pool(joblib.delayed(_attempt)(job, Path.cwd()) for job in jobs)
+    return in_processes(_attempt, jobs, n_jobs=-1, return_as="generator_unordered", batch_size=1)
 
 
-def _attempt(job: Job, working_folder: Path) -> tuple[Job, Exception | None]:
-    os.chdir(working_folder)  # a worker outlives a run, and the next may start elsewhere
+def _attempt(job: Job) -> tuple[Job, Exception | None]:
     try:
         job.function(job.folder, **job.arguments)
     except Exception as error:
         error.add_note(traceback.format_exc())  # the traceback itself stays in this process
         return job, error
     return job, None
-
-
-def _die_with(parent: int) -> None:
-    """A killed run's lock is gone, so its workers must not go on writing to its folder."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from threadpoolctl import ThreadpoolController
 
-from gmmplus.threads import map_threads
+from gmmplus.cores import map_threads
 
 Result = TypeVar("Result")
 

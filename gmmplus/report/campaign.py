@@ -9,11 +9,11 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 import pandas as pd
-import yaml
 
 from followup.campaign import combine
 from followup.campaign.settings import OK
 from gmmplus.campaigns import result
+from gmmplus.io import safe_yaml
 from gmmplus.report import campaign_plots as plots
 from gmmplus.report.page import write_page
 
@@ -47,7 +47,7 @@ def write_report(folder: Path) -> None:
             matrices=map(plots.confusion, matrices),
             pps=list(_pps(table, record["departures"])),
             engines=_engines(table),
-            settings=yaml.safe_dump(record["settings"], sort_keys=False, default_flow_style=None),
+            settings=safe_yaml.dump(record["settings"]),
         )
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import h5py
 import matplotlib.style
-import yaml
 
 from gmmplus.errors import InputError
 from gmmplus.followups.result import read_result
 from gmmplus.followups.store import load_posterior
+from gmmplus.io import safe_yaml
 from gmmplus.report import followup_checks as check_plots
 from gmmplus.report import followup_plots as plots
 from gmmplus.report.page import write_page
@@ -41,7 +41,7 @@ def write_report(folder: Path) -> None:
             rows=_rows(result),
             fitted=fitted,
             quote=_quote,
-            settings=yaml.safe_dump(result["settings"], sort_keys=False, default_flow_style=None),
+            settings=safe_yaml.dump(result["settings"]),
             spectra=plots.spectra(series, detectors),
             q_scans=plots.q_scans(series, detectors, window),
             reconstructions=plots.reconstructions(series, detectors, list(posteriors)),

@@ -10,10 +10,10 @@ import numpy as np
 
 from gmmplus import folds
 from gmmplus.classifier import Classifier, ensemble, grid, require_enough
+from gmmplus.cores import track
 from gmmplus.errors import InputError
 from gmmplus.expressions import Defined, Expression
 from gmmplus.features import EMPHASIS, LOUDNESS, evaluate
-from gmmplus.progress import track
 from gmmplus.settings import Settings
 from gmmplus.significance import Background
 from gmmplus.triggers import TriggerSet

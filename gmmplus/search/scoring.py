@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gmmplus.cores import map_threads
 from gmmplus.errors import InputError
 from gmmplus.expressions import attributes_of
 from gmmplus.model import Model, Period
 from gmmplus.search import backgrounds, inputs, periods
 from gmmplus.settings import Settings
 from gmmplus.significance import Background, p_value
-from gmmplus.threads import map_threads
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.production import LAGS_PER_SUPER_LAG, ZERO_LAG
 from gmmplus.triggers.segments import coalesce, read_events, within

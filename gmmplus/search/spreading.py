@@ -17,9 +17,9 @@ import numpy as np
 from gmmplus.classifier import Classifier
 from gmmplus.classifier.ensemble import fit_ensemble
 from gmmplus.classifier.grid import search_grid
-from gmmplus.config import validate
 from gmmplus.errors import InputError
 from gmmplus.files import read_json, reserving, write_text
+from gmmplus.io.config import validate
 from gmmplus.jobs import Job, runnable
 from gmmplus.jobs.folders import kind_of
 from gmmplus.model import load_archive, rebuilt, save_archive

@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from gmmplus.cores import map_processes, track
 from gmmplus.files import checksum
-from gmmplus.progress import track
-from gmmplus.threads import map_processes
 from gmmplus.triggers import cwb, plain, pycwb
 from gmmplus.triggers.consistency import combine
 from gmmplus.triggers.paths import find

@@ -8,8 +8,8 @@ from types import EllipsisType
 
 import numpy as np
 
+from gmmplus.cores import map_threads
 from gmmplus.errors import InputError
-from gmmplus.threads import map_threads
 from gmmplus.triggers import root
 from gmmplus.triggers.paths import PRUNED, companion, cuts_of
 from gmmplus.triggers.production import (

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from followup.text import read_text
 from gmmplus.errors import InputError
-from gmmplus.safe_yaml import Loader
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -19,14 +17,9 @@ MAX_MEGABYTES = 1
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping that a YAML file holds."""
-    try:
-        text = read_text(path, MAX_MEGABYTES, InputError)
-        values = yaml.load(text.replace("\N{NO-BREAK SPACE}", " "), Loader) or {}
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}. Mend the YAML there.") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not a YAML text. Save the config as UTF-8.") from error
+    from gmmplus.io import safe_yaml  # only now, since a command may have no config
+
+    values = safe_yaml.load(read_text(path, MAX_MEGABYTES, InputError), path) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path}: a config is a set of `key: value` lines, and this is not.")
     return values

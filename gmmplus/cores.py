@@ -1,0 +1,86 @@
+"""Share work among the cores: by threads where NumPy, zlib or Arrow does it, else by processes."""
+
+import os
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MANY = 150  # short calls. Fewer do not repay the start of the processes.
+
+
+def cores() -> int:
+    """Those that this process may use; a batch system says so in OMP_NUM_THREADS."""
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    if allowed.isdigit() and int(allowed):
+        return int(allowed)
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, 8)  # more threads only queue for the interpreter
+
+
+def track(items: Sequence[Item], description: str) -> Iterable[Item]:
+    """With a progress bar, if there is a terminal."""
+    if len(items) < 2 or not sys.stderr.isatty():
+        return items
+    from rich import console, progress
+
+    return progress.track(items, description, console=console.Console(stderr=True), transient=True)
+
+
+def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Like `map`: results come in order, each as soon as it is ready."""
+    if len(items) < 2 or cores() < 2:
+        yield from map(function, items)
+    else:
+        with ThreadPoolExecutor(cores()) as pool:
+            yield from pool.map(function, items)
+
+
+def map_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The same for hundreds of short calls that hold the interpreter."""
+    if len(items) < MANY or cores() < 2:
+        return map(function, items)
+    options = {"return_as": "generator", "batch_size": 20, "idle_worker_timeout": 10}
+    return in_processes(function, items, n_jobs=cores(), **options)
+
+
+def in_processes(
+    function: Callable[[Item], Result], items: Sequence[Item], **options: Any
+) -> Iterator[Result]:
+    """By `joblib.Parallel(**options)`, whose workers have one thread and die with this process."""
+    import joblib
+
+    with joblib.parallel_config(
+        "loky", inner_max_num_threads=1, initializer=_die_with, initargs=(os.getpid(),)
+    ):
+        calls = [joblib.delayed(_call)(function, item, Path.cwd()) for item in items]
+        results = joblib.Parallel(max_nbytes=None, **options)(calls)
+    try:
+        for result in results:  # noqa: UP028 (`yield from` would close it, with a warning)
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # that a caller's error left results unused
+            results.close()
+
+
+def _call(function: Callable[[Item], Result], item: Item, working_folder: Path) -> Result:
+    os.chdir(working_folder)  # a worker outlives a run, and the next may start elsewhere
+    return function(item)
+
+
+def _die_with(parent: int) -> None:
+    """A killed run's lock is gone, so its workers must not go on writing to its folder."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

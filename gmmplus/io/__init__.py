@@ -1,0 +1,1 @@
+"""What gmmplus reads and stores: configs, and the formats of finished runs."""
