@@ -10,13 +10,13 @@ test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 
 test-faults: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/jobs/test_faults.py --faults 20
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/gmmplus/jobs/test_faults.py --faults 20
 
 test-pool: .venv/installed
-	$(BIN)/pytest -q -m pool tests/jobs/test_pool.py
+	$(BIN)/pytest -q -m pool tests/gmmplus/jobs/condor/test_pool.py
 
 test-pool-short: .venv/installed
-	$(BIN)/pytest -q -m pool tests/jobs/test_pool.py -k training
+	$(BIN)/pytest -q -m pool tests/gmmplus/jobs/condor/test_pool.py -k training
 
 lint: .venv/installed
 	$(BIN)/ruff check

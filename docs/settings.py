@@ -9,7 +9,7 @@ from followup.campaign.settings import Campaign, Signals
 from followup.settings import EVERY_DETECTOR, Injection, Recipe
 from followup.settings import Settings as FollowupSettings
 from gmmplus.handover import HandoverSettings
-from gmmplus.jobs.cluster import Cluster
+from gmmplus.jobs.condor.cluster import Cluster
 from gmmplus.settings import PeriodSettings, Settings
 
 PAGE = Path(__file__).with_suffix(".md")

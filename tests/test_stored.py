@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gmmplus
-from gmmplus.campaigns.result import read_table
+from gmmplus.io.campaigns import read_table
 from tests.samples import BACKGROUND
 
 STORED = Path(__file__).parent / "stored"

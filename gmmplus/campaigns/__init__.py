@@ -1,5 +1,1 @@
-"""Campaigns as files.
-
-`staging` copies what jobs read into the folder, `store` keys and keeps what they compute, `run`
-makes the jobs, and `result` writes the tables.
-"""
+"""Campaigns as jobs: `run` makes them from a `staged_plan`, and `alone` reruns one realisation."""

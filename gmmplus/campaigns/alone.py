@@ -8,18 +8,22 @@ import pandas as pd
 from followup.campaign.plan import make_plan
 from followup.campaign.run import bank_for, run
 from followup.campaign.settings import Campaign
-from gmmplus.campaigns import store
+from followup.evidence.bank import Bank
+from gmmplus.campaigns.keys import BANK, bank_keys
 from gmmplus.followups import run as followups
+from gmmplus.followups.staging import quiet_bilby
+from gmmplus.jobs import store
 from gmmplus.report.followup import summary
 
 
+@quiet_bilby()
 def rerun(campaign: Campaign, label: str, number: int, folder: Path) -> pd.DataFrame:
     """Its rows, computed afresh. Nothing is written: `folder` only lends any banks that it has."""
     plan = make_plan(campaign)
     plan.realisation(label, number)  # refuses a wrong name before a bank is made
-    paths = {model: folder / name for model, name in store.bank_names(plan).items()}
+    paths = {model: folder / BANK.format(key) for model, key in bank_keys(plan).items()}
     banks = {
-        model: store.load_bank(path) if path.exists() else bank_for(plan, model)
+        model: Bank(**store.load(path)) if path.exists() else bank_for(plan, model)
         for model, path in paths.items()
     }
     return run(plan, [(label, number)], banks)
@@ -31,6 +35,7 @@ def as_text(rows: pd.DataFrame) -> str:
     return table.map(str).T.to_string()
 
 
+@quiet_bilby()
 def follow_up(campaign: Campaign, label: str, number: int, folder: Path) -> str:
     """Follow it up as a candidate, in a folder of its own, and say what was found."""
     settings = make_plan(campaign).realisation(label, number)

@@ -29,7 +29,7 @@ def campaign(
     """Inject signals into many realisations of the noise, and recover each with every model."""
     from followup.campaign.settings import Campaign
     from gmmplus.io.config import read_yaml, validate
-    from gmmplus.jobs.cluster import load_cluster
+    from gmmplus.jobs.condor.cluster import load_cluster
     from gmmplus.jobs.folders import claim
 
     settings = validate(Campaign, read_yaml(config), config)
@@ -44,12 +44,10 @@ def campaign(
             typer.echo(_alone(settings, only, followup, folder))
             return
         with claim(folder, "campaign"):
-            from gmmplus.campaigns import run, staging  # slow, so only now
-            from gmmplus.followups.staging import lal_files
-            from gmmplus.jobs.schedulers import carry_out
+            from gmmplus.campaigns import run  # slow, so only now
+            from gmmplus.jobs.dispatch import carry_out
 
-            work = run.set_up(settings, folder)
-            typer.echo(carry_out(work, pool, lal_files(staging.options_of(settings))))
+            typer.echo(carry_out(run.set_up(settings, folder), pool))
     except FollowupError as error:
         raise InputError(f"{config}: {error}") from error
 

@@ -17,15 +17,14 @@ def followup(
     """Compare signal models, glitches and noise for one candidate."""
     from followup.settings import Settings
     from gmmplus.io.config import read_yaml, validate
-    from gmmplus.jobs.cluster import load_cluster
+    from gmmplus.jobs.condor.cluster import load_cluster
     from gmmplus.jobs.folders import claim
 
     settings = validate(Settings, read_yaml(config), config)
     pool = load_cluster(scheduler, cluster)
     folder = output or Path(f"{config.stem}-results")
     with claim(folder, "follow-up"):
-        from gmmplus.followups import run, staging  # slow, so only once nothing is left to refuse
-        from gmmplus.jobs.schedulers import carry_out
+        from gmmplus.followups import run  # slow, so only once nothing is left to refuse
+        from gmmplus.jobs.dispatch import carry_out
 
-        work = run.set_up(settings, folder)
-        typer.echo(carry_out(work, pool, staging.lal_files(settings.model_options)))
+        typer.echo(carry_out(run.set_up(settings, folder), pool))

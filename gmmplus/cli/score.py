@@ -33,8 +33,8 @@ def score(
     from gmmplus.files import reserving
     from gmmplus.handover import FOLDER, HandoverSettings
     from gmmplus.io.config import read_yaml, validate
-    from gmmplus.jobs.cluster import load_cluster
-    from gmmplus.jobs.folders import claim, hold
+    from gmmplus.jobs.condor.cluster import load_cluster
+    from gmmplus.jobs.folders import claim
     from gmmplus.report.candidates import write_candidates
     from gmmplus.search.outputs import refuse_overwriting
     from gmmplus.tables import check_output, read_table
@@ -67,9 +67,8 @@ def score(
         )
         if not handover:
             return typer.echo(write_candidates(table, outputs))
-        with hold(outputs[0].parent), claim(outputs[0].parent / FOLDER, "set of follow-ups"):
-            from gmmplus.followups import candidates, staging
-            from gmmplus.jobs.schedulers import carry_out
+        with claim(outputs[0].parent / FOLDER, "set of follow-ups", beside=True):
+            from gmmplus.followups import candidates
+            from gmmplus.jobs.dispatch import carry_out
 
-            work = candidates.set_up(table, handover, outputs)
-            typer.echo(carry_out(work, pool, staging.lal_files(handover.model_options)))
+            typer.echo(carry_out(candidates.set_up(table, handover, outputs), pool))

@@ -10,7 +10,7 @@ def status(
     folder: Annotated[Path, typer.Argument(help="The output folder that holds the DAG.")] = Path(),
 ) -> None:
     """Show which jobs are done, running, held or failed, and why. Fails if the DAG did."""
-    from gmmplus.jobs import queue
+    from gmmplus.jobs.condor import queue
 
     state, account = queue.status(folder)
     typer.echo(account)

@@ -29,7 +29,7 @@ def train(
     """Fit mixtures to background and signal triggers, and write the model."""
     import gmmplus
     from gmmplus.files import reserving
-    from gmmplus.jobs.cluster import load_cluster
+    from gmmplus.jobs.condor.cluster import load_cluster
     from gmmplus.search.outputs import refuse_overwriting
     from gmmplus.settings import DEFAULT_CONFIG
 
@@ -45,11 +45,11 @@ def train(
     )
     refuse_overwriting([settings.model], settings, config or DEFAULT_CONFIG, cluster)
     if pool := load_cluster(scheduler, cluster):
-        from gmmplus.jobs.folders import claim, hold
-        from gmmplus.jobs.schedulers import carry_out
+        from gmmplus.jobs.dispatch import carry_out
+        from gmmplus.jobs.folders import claim
         from gmmplus.search.spreading import FOLDER, set_up
 
-        with hold(settings.model.parent), claim(settings.model.parent / FOLDER, "training"):
+        with claim(settings.model.parent / FOLDER, "training", beside=True):
             return typer.echo(carry_out(set_up(settings), pool))
     with reserving(settings.model):
         gmmplus.train(settings).save(settings.model)

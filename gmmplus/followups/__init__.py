@@ -1,1 +1,1 @@
-"""Follow-ups as files: `run` computes what is missing, `store` and `result` keep it."""
+"""Follow-ups as jobs: `run` for one candidate, and `candidates` for the best of a search."""

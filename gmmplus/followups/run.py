@@ -1,8 +1,8 @@
-"""One candidate's follow-up as jobs, which compute only what is not already on disk."""
+"""One candidate's follow-up as jobs: fits until the analysis asks for no more, checks, a report."""
 
-import logging
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,18 @@ from followup.checks import Check
 from followup.checks.diagnosis import gather
 from followup.data import Data
 from followup.evidence import Fit, Score
+from followup.glitch import NOISE_BURST
 from followup.settings import Settings
-from gmmplus.files import read_json, write_text
-from gmmplus.followups import result, staging, store
+from gmmplus.files import read_json, replacing, write_text
+from gmmplus.followups import description, staging
+from gmmplus.followups.staging import quiet_bilby
+from gmmplus.io import followups as stored
 from gmmplus.io.config import validate
-from gmmplus.jobs import Job, runnable
+from gmmplus.io.followups import BILBY, CHECK, FIT, REPORT, RESULT, SERIES
+from gmmplus.jobs import Errors, Job, Work, missing, runnable, store
 from gmmplus.jobs.folders import claim
 from gmmplus.jobs.local import run_rounds
 from gmmplus.report.followup import summary, write_report
-
-logging.getLogger("bilby").setLevel(logging.WARNING)  # here, since workers import this module too
 
 SETTINGS, DATA = "staged/settings.json", "staged/data.npz"
 
@@ -30,89 +32,87 @@ SETTINGS, DATA = "staged/settings.json", "staged/data.npz"
 def follow_up(settings: Settings, folder: Path) -> dict[str, Any]:
     """Follow up one candidate, and return what `folder / "result.json"` then holds."""
     with claim(folder, "follow-up"):
-        work = set_up(settings, folder)
-        return work.outcome(run_rounds(work))
+        return outcome(folder, run_rounds(set_up(settings, folder)))
 
 
-def set_up(settings: Settings, folder: Path) -> "FollowUp":
+@quiet_bilby()
+def set_up(settings: Settings, folder: Path) -> Work:
     """Read the strain, the PSDs and the models' files, and stage them in `folder`."""
     data = analysis.prepare(settings)
     (folder / SETTINGS).unlink(missing_ok=True)  # it goes last, and vouches for the rest
     staging.save_data(folder / DATA, data)
     staging.stage_files(folder, settings.model_options)
     write_text(folder / SETTINGS, settings.model_dump_json(indent=2))
-    return FollowUp(folder)
+    return Work(folder, plan, finish, staging.lal_files(settings.model_options))
 
 
 @runnable
-class FollowUp:
-    """Rounds of fits until the analysis asks for no more, then its checks, and then the report."""
+@quiet_bilby()
+def plan(folder: Path) -> list[Job]:
+    if jobs := missing(_rounds(folder)):
+        stored.withdraw(folder)
+    return sorted(jobs, key=lambda job: "bbh" not in job.name)  # the slowest first
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.given, self.settings, self.data = _staged(folder)
-        self.inputs = [SETTINGS, DATA, *staging.file_names(self.given.model_options)]
-        self.key = cache(lambda fit: store.fit_key(self.settings, self.data, fit))
-        self.scores: dict[Fit, Score] = {}
-        self.tables: dict[Check, pd.DataFrame] = {}
-        self.found: dict[str, Any] = {}
 
-    def missing(self) -> list[Job]:
-        if jobs := self._fit_jobs() or self._check_jobs() or self._report_jobs():
-            store.withdraw(self.folder)
-        return sorted(jobs, key=lambda job: "bbh" not in job.name)  # the slowest first
+@runnable
+def finish(folder: Path, errors: Errors) -> str:
+    return f"{summary(outcome(folder, errors))}\nReport: {folder / REPORT}"
 
-    def outcome(self, errors: Mapping[Job, Exception]) -> dict[str, Any]:
-        """What `result.json` holds, once nothing more can run; or else the first error."""
-        for job, error in errors.items():
-            if job.folder == self.folder:
-                raise error
-        return self.found
 
-    def finish(self, errors: Mapping[Job, Exception]) -> str:
-        return f"{summary(self.outcome(errors))}\nReport: {self.folder / 'report.html'}"
+def outcome(folder: Path, errors: Errors) -> dict[str, Any]:
+    """What `result.json` holds, once nothing more can run; or else the first error."""
+    for job, error in errors.items():
+        if job.folder == folder:
+            raise error
+    return read_json(folder / RESULT)
 
-    def _fit_jobs(self) -> list[Job]:
-        jobs: list[Job] = []
-        while not jobs and (fits := analysis.next_fits(self.settings, self.scores)):
-            saved = {fit: store.load_score(self.folder, fit, self.key(fit)) for fit in fits}
-            jobs = [self._fit_job(fit) for fit, score in saved.items() if not score]
-            if not jobs:  # a round is taken whole, so that the scores keep their order
-                self.scores |= {fit: score for fit, score in saved.items() if score}
-        return jobs
 
-    def _fit_job(self, fit: Fit) -> Job:
-        arguments = {"model": fit.model, "detector": fit.detector, "key": self.key(fit)}
-        outputs = [store.bilby_file(fit.label), store.fit_file(fit.label)]
-        return Job(self.folder, fit.label, _fit, arguments, self.inputs, outputs)
+def fit_key(settings: Settings, data: Data, fit: Fit) -> str:
+    """A hash of the conditioned data, the settings and priors, and the model."""
+    facts = [fit.label, data.trigger_time, analysis.fit_arguments(settings, fit)]
+    for each in data.interferometers:
+        facts += [each.name, each.start_time, each.frequency_array]
+        facts += [each.frequency_domain_strain, each.power_spectral_density_array]
+    if fit.model != NOISE_BURST:
+        model, priors = analysis.model_for(settings, fit.model), settings.priors.get(fit.model)
+        frequencies = each.frequency_array[each.frequency_mask]
+        facts.append(staging.model_key(model, priors, data.band, frequencies))
+    return store.digest(*facts)
 
-    def _check_jobs(self) -> list[Job]:
-        jobs = []
-        for check in analysis.plan_checks(self.settings, self.data, self.scores):
-            key, file = store.check_key(check, self.key), store.check_file(check)
-            if (table := store.load_table(self.folder / file, key)) is not None:
-                self.tables[check] = table
-            else:
-                inputs = [*self.inputs, *map(store.fit_file, check.models)]
-                arguments = {"check": vars(check), "key": key}
-                jobs.append(Job(self.folder, check.label, _check, arguments, inputs, [file]))
-        return jobs
 
-    def _report_jobs(self) -> list[Job]:
-        if not self.found:
-            findings = gather(self.tables, self.scores, self.settings.match_thresholds)
-            self.found = result.describe(
-                self.folder, self.settings, self.data, self.scores, findings
-            )
-            self.found["settings"] = self.given.model_dump(mode="json")
-        outputs = ["data.h5", "result.json", "report.html"]
-        whole = all((self.folder / name).exists() for name in outputs)
-        if whole and self.found == result.read_result(self.folder):
-            return []
-        fits = [store.fit_file(fit.label) for fit in self.scores if not fit.detector]
-        inputs = [*self.inputs, *fits, *map(store.check_file, self.tables)]
-        arguments = {"found": self.found, "checks": list(map(vars, self.tables))}
-        return [Job(self.folder, "report", _report, arguments, inputs, outputs)]
+def _rounds(folder: Path) -> Iterator[list[Job]]:
+    """Each round is planned from the results of those before it."""
+    given, settings, data = _staged(folder)
+    inputs = [SETTINGS, DATA, *staging.file_names(given.model_options)]
+    key = cache(partial(fit_key, settings, data))
+
+    def fit_job(fit: Fit) -> Job:
+        file, writes = FIT.format(fit.label), [BILBY.format(fit.label)] if _for_bilby(fit) else []
+        return Job(folder, fit.label, _fit, vars(fit), inputs, file, key(fit), writes)
+
+    def check_job(check: Check) -> Job:
+        own = store.digest([key(Fit(name)) for name in check.models], check.start, check.stop)
+        reads = [*inputs, *map(FIT.format, check.models)]
+        return Job(folder, check.label, _check, vars(check), reads, CHECK.format(check.label), own)
+
+    scores: dict[Fit, Score] = {}
+    while fits := {fit: fit_job(fit) for fit in analysis.next_fits(settings, scores)}:
+        yield list(fits.values())
+        scores |= {fit: Score(**job.load().attrs["score"]) for fit, job in fits.items()}
+
+    checks = {check: check_job(check) for check in analysis.plan_checks(settings, data, scores)}
+    yield list(checks.values())
+
+    tables = {check: job.load() for check, job in checks.items()}
+    findings = gather(tables, scores, settings.match_thresholds)
+    found = description.describe(folder, settings, data, scores, findings)
+    found["settings"] = given.model_dump(mode="json")
+    writes = [SERIES, RESULT, REPORT]
+    if found != stored.read_result(folder) or not all((folder / name).exists() for name in writes):
+        reads = [*inputs, *(FIT.format(fit.label) for fit in scores if not fit.detector)]
+        reads += [job.result for job in checks.values()]
+        arguments = {"found": found, "checks": list(map(vars, checks))}
+        yield [Job(folder, "report", _report, arguments, reads, writes=writes)]
 
 
 def _staged(folder: Path) -> tuple[Settings, Settings, Data]:
@@ -123,28 +123,40 @@ def _staged(folder: Path) -> tuple[Settings, Settings, Data]:
     return given, settings, staging.load_data(folder / DATA)
 
 
+def _for_bilby(fit: Fit) -> bool:
+    """Whether it is a signal with a posterior, which is saved as bilby's result too."""
+    return not fit.detector and fit.model != NOISE_BURST
+
+
 @runnable
-def _fit(folder: Path, model: str, detector: str | None, key: str) -> None:
+@quiet_bilby()
+def _fit(folder: Path, model: str, detector: str | None) -> pd.DataFrame:
+    """The posterior, with the score in its `attrs`."""
     _, settings, data = _staged(folder)
-    fit = Fit(model, detector)
-    store.save_fit(folder, fit, key, *analysis.run_fit(settings, data, fit))
+    score, found = analysis.run_fit(settings, data, fit := Fit(model, detector))
+    table = found.posterior.copy() if found else pd.DataFrame({"log_likelihood": []})
+    table.attrs = {"score": asdict(score), "details": description.details(found) if found else {}}
+    if found and _for_bilby(fit):
+        with replacing(folder / BILBY.format(model)) as scratch:
+            found.to_result(model).save_to_file(str(scratch), outdir=str(folder))
+            if (dump := scratch.with_suffix(".pkl")).exists():  # bilby's only sign that it failed
+                dump.unlink()
+                raise OSError("bilby could not save it")
+    return table
 
 
 @runnable
-def _check(folder: Path, check: dict[str, Any], key: str) -> None:
+@quiet_bilby()
+def _check(folder: Path, models: list[str], start: int, stop: int) -> pd.DataFrame:
     _, settings, data = _staged(folder)
-    posteriors = {name: store.load_posterior(folder, name) for name in check["models"]}
-    own = _as_check(**check)
-    store.save_check(folder, own, key, analysis.run_check(settings, data, own, posteriors))
+    posteriors = {name: stored.read_posterior(folder, name) for name in models}
+    return analysis.run_check(settings, data, Check(tuple(models), start, stop), posteriors)
 
 
 @runnable
+@quiet_bilby()
 def _report(folder: Path, found: dict[str, Any], checks: list[dict[str, Any]]) -> None:
     _, settings, data = _staged(folder)
-    result.write_series(folder, settings, data, found, [_as_check(**each) for each in checks])
-    result.write_result(folder, found)
+    own = [Check(tuple(each["models"]), each["start"], each["stop"]) for each in checks]
+    stored.write(folder, description.series(folder, settings, data, found, own), found)
     write_report(folder)
-
-
-def _as_check(models: list[str], start: int, stop: int) -> Check:
-    return Check(tuple(models), start, stop)

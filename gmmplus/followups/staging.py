@@ -1,49 +1,68 @@
 """Copy all that a fit reads into its folder, so that the fit can run on any machine."""
 
-import json
+import logging
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from bilby.gw.detector import PowerSpectralDensity
+from followup.waveforms.model import Band, Model, Priors
 
 from followup.data import Data
 from followup.network import empty_interferometer
 from followup.waveforms.binaries import DATA_FILES
 from gmmplus.files import replacing
+from gmmplus.jobs import store
 
 Options = Mapping[str, Mapping[str, Any]]  # by model
+
+
+@contextmanager
+def quiet_bilby() -> Iterator[None]:
+    """It would report on every detector and prior that it makes."""
+    level = (logger := logging.getLogger("bilby")).level
+    logger.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def save_data(path: Path, data: Data) -> None:
     """The conditioned strain and the PSDs, to the last bit."""
     first = data.interferometers[0]
-    facts = {field.name: getattr(data, field.name) for field in fields(data)}
-    facts["interferometers"] = [each.name for each in data.interferometers]
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(
-            file,
-            facts=json.dumps(facts),
-            grid=[first.sampling_frequency, first.duration, first.start_time],
-            strain=[each.frequency_domain_strain for each in data.interferometers],
-            psd=[each.power_spectral_density.psd_array for each in data.interferometers],
-        )
+    grid = np.array([first.sampling_frequency, first.duration, first.start_time])
+    series = [
+        (each.name, each.frequency_domain_strain, each.power_spectral_density.psd_array)
+        for each in data.interferometers
+    ]
+    store.save(path, [grid, vars(data) | {"interferometers": series}])
 
 
 def load_data(path: Path) -> Data:
-    with np.load(path, allow_pickle=False) as file:
-        facts, grid = json.loads(file["facts"].item()), file["grid"].tolist()
-        network = list(map(empty_interferometer, facts["interferometers"]))
-        for each, strain, psd in zip(network, file["strain"], file["psd"], strict=True):
-            each.minimum_frequency, each.maximum_frequency = facts["band"]
-            each.set_strain_data_from_frequency_domain_strain(strain, *grid)
-            frequencies = each.frequency_array[each.frequency_mask]
-            each.power_spectral_density = PowerSpectralDensity(frequencies, psd)
+    (grid, facts), network = store.load(path), []
+    for name, strain, psd in facts["interferometers"]:
+        network.append(each := empty_interferometer(name))
+        each.minimum_frequency, each.maximum_frequency = facts["band"]
+        each.set_strain_data_from_frequency_domain_strain(strain, *grid.tolist())
+        frequencies = each.frequency_array[each.frequency_mask]
+        each.power_spectral_density = PowerSpectralDensity(frequencies, psd)
     return Data(**facts | {"interferometers": network, "band": tuple(facts["band"])})
+
+
+def model_key(model: Model, priors: Priors | None, band: Band, frequencies: np.ndarray) -> str:
+    """With its files' contents and not their names, and a waveform to show up a change of code."""
+    prior = model.prior(priors, band)
+    waveform = model.polarisations(frequencies, {x: float(prior[x].rescale(0.4)) for x in prior})
+    options = {
+        key: Path(value) if key.endswith("file") and Path(str(value)).is_file() else value
+        for key, value in model.options.items()
+    }
+    return store.digest(model.name, dict(model.priors), priors, options, waveform)
 
 
 def stage_files(folder: Path, options: Options) -> None:
@@ -71,7 +90,7 @@ def lal_files(options: Options) -> list[Path]:
     folders = os.environ.get("LAL_DATA_PATH", "").split(os.pathsep)
     names = {DATA_FILES.get(str(own.get("approximant"))) for own in options.values()}
     places = [[Path(folder, name) for folder in folders] for name in names if name]
-    return [next(filter(Path.is_file, each)) for each in places]
+    return [path for each in places if (path := next(filter(Path.is_file, each), None))]
 
 
 def _files(options: Options) -> Iterator[tuple[str, str, str]]:

@@ -1,12 +1,12 @@
 """An output folder holds one kind of run, and takes one run at a time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from gmmplus.errors import InputError
 from gmmplus.files import SCRATCH, locked, write_text
-from gmmplus.jobs import events, parcels
+from gmmplus.jobs.condor import events, transfer
 
 MARK = ".gmmplus"  # a file that says which kind
 
@@ -15,19 +15,22 @@ MARK = ".gmmplus"  # a file that says which kind
 def hold(folder: Path) -> Iterator[None]:
     """Keep other runs from `folder`, or refuse if one has it, here or on a cluster."""
     with locked(folder / f"{MARK}.lock", folder):
-        if (dag := events.state_of(folder / parcels.LOG)).queued:
+        if (dag := events.state_of(folder / transfer.LOG)).queued:
             raise InputError(
                 f"{folder}: its DAG is in the queue. Let that end, or `condor_rm {dag.job_id}`. "
-                f"If the queue has lost it, delete {folder / parcels.LOG}."
+                f"If the queue has lost it, delete {folder / transfer.LOG}."
             )
-        parcels.collect(folder)  # what a DAG had finished when it was removed
+        transfer.collect(folder)  # what a DAG had finished when it was removed
         yield
 
 
 @contextmanager
-def claim(folder: Path, kind: str) -> Iterator[None]:
-    """Hold `folder` for a run of this kind: "follow-up", "campaign" and so on."""
-    with hold(folder):
+def claim(folder: Path, kind: str, beside: bool = False) -> Iterator[None]:
+    """Hold `folder` for a run of this kind: "follow-up", "campaign" and so on.
+
+    A run that is `beside` a search's files writes to the folder above too, and has its DAG there.
+    """
+    with hold(folder.parent) if beside else nullcontext(), hold(folder):
         if (held := kind_of(folder)) not in (None, kind):
             raise InputError(
                 f"{folder}: holds a {held}, which a {kind} would overwrite. Choose another output."

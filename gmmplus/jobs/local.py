@@ -44,7 +44,7 @@ def _outcomes(jobs: Sequence[Job]) -> Iterator[tuple[Job, Exception | None]]:
 
 def _attempt(job: Job) -> tuple[Job, Exception | None]:
     try:
-        job.function(job.folder, **job.arguments)
+        job.run()
     except Exception as error:
         error.add_note(traceback.format_exc())  # the traceback itself stays in this process
         return job, error

@@ -12,7 +12,7 @@ import pandas as pd
 
 from followup.campaign import combine
 from followup.campaign.settings import OK
-from gmmplus.campaigns import result
+from gmmplus.io import campaigns as stored
 from gmmplus.io import safe_yaml
 from gmmplus.report import campaign_plots as plots
 from gmmplus.report.page import write_page
@@ -23,7 +23,7 @@ MOST_PAIRS, MOST_PANELS, MOST_LINES = 6, 4, 40
 
 def write_report(folder: Path) -> None:
     """Write `report.html` beside `campaign.json`."""
-    record, table = result.read_record(folder), result.read_table(folder)
+    record, table = stored.read_record(folder), stored.read_table(folder)
     by = "label" if table["label"].nunique() <= MOST_GROUPS else "injected_model"
     shown = table[table[by].isin(table[by].unique()[:MOST_GROUPS])]
     shown = shown.assign(group=pd.Categorical(shown[by], shown[by].unique()))
@@ -53,14 +53,14 @@ def write_report(folder: Path) -> None:
 
 def summary(folder: Path) -> str:
     """The counts and the correlations, for a terminal."""
-    table = result.read_table(folder)
+    table = stored.read_table(folder)
     brief = _brief(combine.correlations(table))
     lines = [_headline(table), *_problems(table)]
-    lines += [f"Note, from realisation 0: {note}" for note in result.read_record(folder)["notes"]]
+    lines += [f"Note, from realisation 0: {note}" for note in stored.read_record(folder)["notes"]]
     if 0 < len(brief) <= MOST_LINES:
         lines += ["", "r is the correlation of the two models' ln B against Gaussian noise."]
         lines += [brief.to_string(index=False), ""]
-    lines += [f"Tables: {folder / result.TABLE}, {folder / result.CORRELATIONS}"]
+    lines += [f"Tables: {folder / stored.TABLE}, {folder / stored.CORRELATIONS}"]
     return "\n".join([*lines, f"Report: {folder / 'report.html'}"])
 
 

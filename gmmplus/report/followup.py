@@ -7,9 +7,8 @@ import h5py
 import matplotlib.style
 
 from gmmplus.errors import InputError
-from gmmplus.followups.result import read_result
-from gmmplus.followups.store import load_posterior
 from gmmplus.io import safe_yaml
+from gmmplus.io.followups import REPORT, SERIES, read_posterior, read_result
 from gmmplus.report import followup_checks as check_plots
 from gmmplus.report import followup_plots as plots
 from gmmplus.report.page import write_page
@@ -27,8 +26,8 @@ def write_report(folder: Path) -> None:
     }
     try:
         converged = [name for name, entry in fitted.items() if entry["converged"]]
-        posteriors = {name: load_posterior(folder, name) for name in converged}
-        series = h5py.File(folder / "data.h5")
+        posteriors = {name: read_posterior(folder, name) for name in converged}
+        series = h5py.File(folder / SERIES)
     except (OSError, ValueError) as error:
         raise broken from error
     detectors, window = result["data"]["detectors"], result["settings"]["time_window"]
@@ -36,7 +35,7 @@ def write_report(folder: Path) -> None:
     with matplotlib.style.context("default"), series:
         write_page(
             "followup.html",
-            folder / "report.html",
+            folder / REPORT,
             result=result,
             rows=_rows(result),
             fitted=fitted,

@@ -20,7 +20,7 @@ from gmmplus.classifier.grid import search_grid
 from gmmplus.errors import InputError
 from gmmplus.files import read_json, reserving, write_text
 from gmmplus.io.config import validate
-from gmmplus.jobs import Job, runnable
+from gmmplus.jobs import Job, Work, runnable
 from gmmplus.jobs.folders import kind_of
 from gmmplus.model import load_archive, rebuilt, save_archive
 from gmmplus.search import inputs
@@ -37,7 +37,7 @@ class _WrittenDown(Exception):
     """A period's training has gone as far as it can without its fits."""
 
 
-def set_up(settings: Settings) -> "Training":
+def set_up(settings: Settings) -> Work:
     """Read the triggers, and stage the features that each fold trains on."""
     folder = settings.model.parent
     if (held := kind_of(folder)) not in (None, "search"):
@@ -64,10 +64,19 @@ def set_up(settings: Settings) -> "Training":
     wanted = {folder / name(key) for own in periods for key in own for name in (_input, _output)}
     for stale in set(folder.glob(f"{FOLDER}/*.npz")) - wanted:
         stale.unlink()
-    return Training(folder)
+    return Work(folder, _plan, _finish)
 
 
 @runnable
+def _plan(folder: Path) -> list[Job]:
+    return Training(folder).missing()
+
+
+@runnable
+def _finish(folder: Path, errors: Mapping[Job, Exception]) -> str:
+    return Training(folder).finish(errors)
+
+
 class Training:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -76,7 +85,12 @@ class Training:
     def missing(self) -> list[Job]:
         return [
             Job(
-                self.folder, f"period{p}-fold{k}", _fit, {"key": key}, [_input(key)], [_output(key)]
+                self.folder,
+                f"period{p}-fold{k}",
+                _fit,
+                {"key": key},
+                [_input(key)],
+                writes=[_output(key)],
             )
             for p, keys in enumerate(self.plan["periods"])
             for k, key in enumerate(keys)

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 import yaml
 
-from tests.jobs.pool import open_pool
-from tests.jobs.runs import commands, differing, results
+from tests.gmmplus.jobs.condor.pool import open_pool
+from tests.gmmplus.jobs.runs import commands, differing, results
 
 pytestmark = pytest.mark.pool
 

@@ -2,13 +2,12 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import joblib
 import pytest
 
 from gmmplus.files import WriteError, write_text
-from gmmplus.jobs import Job
+from gmmplus.jobs import Job, Work
 from gmmplus.jobs.local import run_jobs, run_rounds
 
 
@@ -46,4 +45,4 @@ def test_a_job_that_cannot_write_ends_the_run_and_is_no_failed_row(tmp_path):
     (tmp_path / "file").touch()
     job = Job(tmp_path / "file" / "below", "write", write_text, {"text": ""})
     with pytest.raises(WriteError):
-        run_rounds(SimpleNamespace(missing=lambda: [job]))
+        run_rounds(Work(tmp_path, lambda _: [job], None))

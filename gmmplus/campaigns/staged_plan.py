@@ -1,11 +1,9 @@
 """Copy all that a campaign's jobs read into its folder, so that they can run on any machine."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from followup.campaign.plan import Plan
@@ -14,11 +12,10 @@ from followup.data import Data
 from followup.data.frames import strain_files
 from followup.data.psd import Curve
 from followup.errors import FollowupError
-from gmmplus.files import read_json, replacing, write_text
+from gmmplus.files import read_json, write_text
 from gmmplus.followups import staging
-from gmmplus.followups.store import versions
 from gmmplus.io.config import validate
-from gmmplus.jobs import Job
+from gmmplus.jobs import Job, store
 from gmmplus.jobs.local import run_jobs
 
 PLAN, CURVES, NOISE = "staged/plan.json", "staged/psd.npz", "staged/noise"
@@ -32,8 +29,8 @@ class StagedPlan(Plan):
         staged = read_json(folder / PLAN)
         self.folder, self.segments = folder, f"{NOISE}/{staged['segments']}"
         self.given = validate(Campaign, staged["settings"], folder / PLAN)
-        with np.load(folder / CURVES) as file:
-            curves = {name: Curve(file[name][0], file[name][1], name) for name in file}
+        kept = store.load(folder / CURVES)
+        curves = {name: Curve(each[0], each[1], name) for name, each in kept.items()}
         moved = staging.with_staged_files(folder, options_of(self.given))
         entries = [
             entry.model_copy(update={"options": moved.pop(str(index))})
@@ -63,7 +60,7 @@ class StagedPlan(Plan):
         """What sets a realisation's noise apart, besides its seed."""
         if self.campaign.simulated:
             return _times(self.campaign, number)
-        return hashlib.sha1((self.folder / self.segment(number)).read_bytes()).hexdigest()
+        return store.digest(self.folder / self.segment(number))
 
 
 def options_of(campaign: Campaign) -> dict[str, dict[str, Any]]:
@@ -72,14 +69,17 @@ def options_of(campaign: Campaign) -> dict[str, dict[str, Any]]:
     return campaign.model_options | own
 
 
+def spectra(plan: Plan) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The frequencies and the PSD of each detector that has them given."""
+    return {name: (each.frequencies, each.psd) for name, each in plan.curves.items()}
+
+
 def stage(plan: Plan, folder: Path) -> StagedPlan:
     """The settings, the PSDs and the models' files, and each realisation's real strain."""
     campaign = plan.campaign
     staged = {"settings": campaign.model_dump(mode="json"), "notes": plan.notes}
     write_text(folder / PLAN, json.dumps(staged | {"segments": _segments_key(plan)}, indent=1))
-    with replacing(folder / CURVES) as scratch:
-        curves: Any = {name: [each.frequencies, each.psd] for name, each in plan.curves.items()}
-        np.savez(scratch, **curves)
+    store.save(folder / CURVES, spectra(plan))
     staging.stage_files(folder, options_of(campaign))
     result = StagedPlan(folder)
     for path in (folder / NOISE).glob("*"):
@@ -96,6 +96,7 @@ def stage(plan: Plan, folder: Path) -> StagedPlan:
     return result
 
 
+@staging.quiet_bilby()
 def _cut(folder: Path, numbers: list[int]) -> None:
     plan = StagedPlan(folder)
     for number in numbers:
@@ -123,8 +124,7 @@ def _segments_key(plan: Plan) -> str:
     cutting = campaign.model_dump(include=_CUTTING)
     models = plan.models.items()
     extents = [model.extent(campaign.priors.get(name), plan.band) for name, model in models]
-    facts = json.dumps([files, cutting, np.max(extents, axis=0).tolist(), versions()])
-    return joblib.hash((facts, plan.curves))[:12]
+    return store.digest(files, cutting, np.max(extents, axis=0), spectra(plan))
 
 
 _CUTTING = {

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[4]
 USER, PYTHON = "pooluser", f"/usr/bin/python3.{sys.version_info.minor}"
 PATIENCE = 1500  # seconds
 

@@ -1,6 +1,7 @@
 """A small run of each long command, and its results in a form that can be compared."""
 
 import json
+import shutil
 from pathlib import Path
 
 import h5py
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from gmmplus.jobs import Job
 from tests.samples import ADHOC, BACKGROUND, DEMO, PLANTED, SMALL, WNB
 
 INCIDENTAL = ["cpu_seconds", "sampling_time", "outdir"]
@@ -51,6 +53,19 @@ def commands(folder, model, demo=DEMO):
         "campaign": ["campaign", paths["campaign"], "--output", "out"],
     }
     return {name: list(map(str, each)) for name, each in words.items()}
+
+
+def run_in_sandbox(job, sandbox):
+    """As on a cluster, the job gets its inputs alone, and its arguments as JSON."""
+
+    def copy(names, source, target):
+        for name in names:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / name, target / name)
+
+    copy(job.inputs, job.folder, sandbox)
+    Job.from_json(sandbox, json.loads(json.dumps(job.as_json(job.folder)))).run()
+    copy(job.outputs, sandbox, job.folder)
 
 
 def results(folder):

@@ -2,8 +2,8 @@ from functools import cache
 
 import pytest
 
-from tests.jobs.faults import Run
-from tests.jobs.runs import commands, results
+from tests.gmmplus.jobs.faults import Run
+from tests.gmmplus.jobs.runs import commands, results
 
 
 @pytest.fixture(scope="session")

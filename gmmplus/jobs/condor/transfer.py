@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from gmmplus.errors import InputError
 from gmmplus.files import read_json, replacing, write_text
-from gmmplus.jobs import Job, name_of, named
+from gmmplus.jobs import Job
 
 DAG = "dag"  # in the output folder
 JOBS = f"{DAG}/jobs"  # a folder a job
@@ -23,16 +23,11 @@ ORDER, OUTPUTS = "job.json", "outputs.zip"
 
 def send(job: Job, root: Path) -> tuple[str, list[str]]:
     """Describe the job. Gives its node's name, and the files that it needs, named from `root`."""
-    folder = PurePosixPath(job.folder.relative_to(root))
+    order = job.as_json(root)
+    folder = PurePosixPath(order["folder"])
     node = re.sub(r"[^\w-]", "_", str(folder / job.name), flags=re.ASCII)
-    order = {
-        "version": version("gmmplus"),
-        "folder": str(folder),
-        "name": job.name,
-        "function": name_of(job.function),
-        "arguments": job.arguments,
-        "outputs": [_plain(folder / name) for name in job.outputs],
-    }
+    outputs = [_plain(folder / name) for name in job.outputs]
+    order |= {"version": version("gmmplus"), "outputs": outputs}
     write_text(root / JOBS / node / ORDER, json.dumps(order, indent=2))
     return node, [_plain(folder / name) for name in job.inputs]
 
@@ -45,11 +40,10 @@ def work_on(parcel: Path) -> None:
             f"The job is for gmmplus {order['version']}, and this machine has "
             f"{version('gmmplus')}. Mend `container` or `python` in cluster.yaml."
         )
-    named(order["function"])(Path(order["folder"]), **order["arguments"])
+    Job.from_json(Path(), order).run()
     with replacing(parcel / OUTPUTS) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name in order["outputs"]:
-            if Path(name).exists():
-                archive.write(name)
+            archive.write(name)
 
 
 def collect(root: Path) -> None:
@@ -68,12 +62,9 @@ def collect(root: Path) -> None:
 
 
 def sent(root: Path) -> dict[Job, Path]:
-    """The jobs that were sent out, each with its parcel."""
-    orders = {path.parent: read_json(path) for path in root.glob(f"{JOBS}/*/{ORDER}")}
-    return {
-        Job(root / order["folder"], order["name"], named(order["function"])): parcel
-        for parcel, order in orders.items()
-    }
+    """The jobs that were sent out, each with its parcel: its folder in JOBS."""
+    orders = root.glob(f"{JOBS}/*/{ORDER}")
+    return {Job.from_json(root, read_json(path)): path.parent for path in orders}
 
 
 def last_words(path: Path) -> str:

@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 from gmmplus.errors import InputError
-from gmmplus.jobs import dag
-from gmmplus.jobs.events import State, state_of
-from gmmplus.jobs.parcels import DAG, JOBS, LOG, last_words
+from gmmplus.jobs.condor import dag
+from gmmplus.jobs.condor.events import State, state_of
+from gmmplus.jobs.condor.transfer import DAG, JOBS, LOG, last_words
 
 LISTED = 20  # jobs of one stage
 

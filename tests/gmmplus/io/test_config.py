@@ -9,7 +9,7 @@ from gmmplus.errors import InputError
 from gmmplus.handover import HandoverSettings
 from gmmplus.io.config import read_yaml, validate
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[3]
 CONFIG = """
 detectors: [H1, L1]
 trigger_time: 1126259462.42

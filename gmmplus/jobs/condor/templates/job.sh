@@ -7,4 +7,4 @@ mkdir -p "$1/checkpoints"
 {% for key, value in cluster.environment.items() %}
 export {{ key }}={{ value | quote }}
 {% endfor %}
-exec {{ there | quote }} -P -m gmmplus.jobs.node run "$1"
+exec {{ there | quote }} -P -m gmmplus.jobs.condor.node run "$1"

@@ -10,8 +10,9 @@ import pytest
 from followup import analysis
 from followup.settings import Settings
 from gmmplus.followups import run
+from tests.gmmplus.jobs.runs import run_in_sandbox
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 CUSP = {"model": "cusp", "snr": 11, "parameters": {"f_high": 120, "ra": 4, "dec": 0.8, "psi": 0}}
 SETTINGS = Settings(
     detectors=["H1", "L1"],
@@ -28,22 +29,12 @@ SETTINGS = Settings(
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    """As on a cluster, each job gets its inputs alone and its arguments as JSON."""
     folder = tmp_path_factory.mktemp("followup")
     run.set_up(SETTINGS, folder)
-    while jobs := run.FollowUp(folder).missing():
+    while jobs := run.plan(folder):
         for job in jobs:
-            sandbox = tmp_path_factory.mktemp("sandbox")
-            copy(job.inputs, folder, sandbox)
-            job.function(sandbox, **json.loads(json.dumps(job.arguments)))
-            copy([name for name in job.outputs if (sandbox / name).exists()], sandbox, folder)
+            run_in_sandbox(job, tmp_path_factory.mktemp("sandbox"))
     return folder
-
-
-def copy(names, source, target):
-    for name in names:
-        (target / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(source / name, target / name)
 
 
 def test_close_models_are_checked_and_the_jobs_agree_with_one_process(finished):
@@ -70,14 +61,14 @@ def test_only_what_changed_is_run_again(finished, tmp_path, changes, lost, expec
     folder = shutil.copytree(finished, tmp_path / "copy")
     if lost:
         (folder / "checks" / f"{lost}.parquet").write_text("cut short")
-    jobs = run.set_up(SETTINGS.model_copy(update=changes), folder).missing()
+    jobs = run.set_up(SETTINGS.model_copy(update=changes), folder).plan(folder)
     assert [job.name for job in jobs] == expected
     assert (folder / "result.json").exists() == (not expected)
 
 
 def test_checks_left_by_an_earlier_run_are_not_reported(finished, tmp_path):
     folder = shutil.copytree(finished, tmp_path / "copy")
-    (job,) = run.set_up(SETTINGS.model_copy(update={"checks": "never"}), folder).missing()
+    (job,) = run.set_up(SETTINGS.model_copy(update={"checks": "never"}), folder).plan(folder)
     result = job.arguments["found"]
     assert result["degeneracy"] == job.arguments["checks"] == []
     assert result["models"]["cusp"]["ppc_p_value"] is result["verdict"]["diagnosis"] is None

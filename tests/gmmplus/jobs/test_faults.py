@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from tests.jobs.faults import FillDisk, Kill, Run, pause
-from tests.jobs.runs import differing, results
+from tests.gmmplus.jobs.faults import FillDisk, Kill, Run, pause
+from tests.gmmplus.jobs.runs import differing, results
 
 COMMANDS = ["train", "score", "sensitivity", "followup", "campaign"]
 

@@ -9,7 +9,6 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,15 +16,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from followup.settings import CHECKPOINT_EXIT_CODE, CHECKPOINT_VARIABLE
 from gmmplus.errors import InputError
 from gmmplus.files import read_json, replacing, write_text
-from gmmplus.jobs import Job, Work, name_of, named, next_round, parcels
-from gmmplus.jobs.cluster import DOUBLINGS, Cluster
-from gmmplus.jobs.parcels import DAG, JOBS
+from gmmplus.jobs import Job, Work, name_of, named, next_round
+from gmmplus.jobs.condor import transfer
+from gmmplus.jobs.condor.cluster import DOUBLINGS, Cluster
+from gmmplus.jobs.condor.transfer import DAG, JOBS
 
 MAIN, WORK, LAL = f"{DAG}/main.dag", f"{DAG}/work.json", f"{DAG}/lal-data"
 MORE = 10  # the exit status by which the planner asks for another round
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("gmmplus.jobs"),
+    loader=PackageLoader("gmmplus.jobs.condor"),
     undefined=StrictUndefined,
     trim_blocks=True,
     keep_trailing_newline=True,
@@ -33,22 +33,23 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["quote"] = shlex.quote
 
 
-def write_dag(work: Work, cluster: Cluster, lal_files: Sequence[Path]) -> int:
+def write_dag(work: Work, cluster: Cluster) -> int:
     """Replace any earlier DAG in the work's folder. Gives the number of jobs in the first round."""
     root = work.folder
     if (root / DAG).is_dir() and not (root / WORK).exists() and any((root / DAG).glob("[!.]*")):
         raise InputError(f"{root / DAG}: is not gmmplus's, and would be lost. Move it away.")
     (root / MAIN).unlink(missing_ok=True)  # it goes last, and vouches for the rest
-    write_text(root / WORK, json.dumps({"kind": name_of(type(work)), "retries": cluster.retries}))
+    steps = {"plan": name_of(work.plan), "finish": name_of(work.finish)}
+    write_text(root / WORK, json.dumps(steps | {"retries": cluster.retries}))
     shutil.rmtree(root / LAL, ignore_errors=True)
-    for path in lal_files:
+    for path in work.lal_files:
         with replacing(root / LAL / path.name) as scratch:
             shutil.copyfile(path, scratch)
     values = {
         "cluster": cluster,
         "here": sys.executable,
         "there": cluster.python or ("python3" if cluster.container else sys.executable),
-        "lal_files": [f"{LAL}/{path.name}" for path in lal_files],
+        "lal_files": [f"{LAL}/{path.name}" for path in work.lal_files],
         "checkpoints": CHECKPOINT_VARIABLE,
         "checkpoint_exit_code": CHECKPOINT_EXIT_CODE,
         "more": MORE,
@@ -72,7 +73,8 @@ def open_work(root: Path) -> Work:
     """The work that the folder's DAG does."""
     require_dag(root)
     use_lal_data(root)
-    return named(read_json(root / WORK)["kind"])(root)
+    steps = read_json(root / WORK)
+    return Work(root, named(steps.get("plan", "The DAG's plan")), named(steps["finish"]))
 
 
 def use_lal_data(root: Path) -> None:
@@ -98,7 +100,7 @@ def start_afresh(work: Work) -> int:
 def write_round(work: Work) -> int:
     """Make `round.dag` the jobs that can run now, and count them."""
     root = work.folder
-    nodes = dict(parcels.send(job, root) for job in review(work)[0])
+    nodes = dict(transfer.send(job, root) for job in review(work)[0])
     for rescue in (root / DAG).glob("round.dag.rescue*"):  # it speaks of the round before
         rescue.unlink()
     _render(root / DAG / "round.dag", nodes=nodes, retries=read_json(root / WORK)["retries"])
@@ -107,8 +109,8 @@ def write_round(work: Work) -> int:
 
 def review(work: Work) -> tuple[list[Job], dict[Job, Exception]]:
     """The jobs to run next, and the errors of those that were run in vain."""
-    sent = parcels.sent(work.folder)
-    said = {job: parcels.last_words(parcel / "err") for job, parcel in sent.items()}
+    sent = transfer.sent(work.folder)
+    said = {job: transfer.last_words(parcel / "err") for job, parcel in sent.items()}
     return next_round(work, sent, {job: InputError(text) for job, text in said.items() if text})
 
 

@@ -15,10 +15,11 @@ from followup.campaign.plan import make_plan
 from followup.campaign.settings import Campaign
 from gmmplus.campaigns import run
 from gmmplus.campaigns.alone import rerun
-from gmmplus.campaigns.result import read_table
 from gmmplus.errors import InputError
+from gmmplus.io.campaigns import read_table
 from gmmplus.io.config import read_yaml, validate
 from tests.campaigns import CUSP, SMALL
+from tests.gmmplus.jobs.runs import run_in_sandbox
 from tests.samples import DEMO
 
 ONE_MODEL = SMALL | {"model_names": ["cusp"]}
@@ -50,17 +51,10 @@ def campaign(monkeypatch, tmp_path):
 def run_in_sandboxes(settings, folder):
     """As a cluster would: each job sees only the files that it names."""
     run.set_up(settings, folder)
-    while jobs := run.CampaignWork(folder).missing():
+    while jobs := run.plan(folder):
         for job in jobs:
-            sandbox = folder.with_name(job.name)
-            for name in job.inputs:
-                (sandbox / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(folder / name, sandbox / name)
-            job.function(sandbox, **job.arguments)
-            for name in job.outputs:
-                (folder / name).parent.mkdir(exist_ok=True)
-                shutil.copy(sandbox / name, folder / name)
-    run.CampaignWork(folder).finish({})
+            run_in_sandbox(job, folder.with_name(job.name))
+    run.finish(folder, {})
     return read_table(folder)
 
 
@@ -111,7 +105,7 @@ def test_an_interrupted_campaign_resumes_to_the_same_table_in_any_batches(
         patch.setattr(method, "evidence", interrupted)
         campaign(realisations=5, batch_size=2)
     with pytest.raises(InputError, match="batches are missing"):
-        run.CampaignWork(tmp_path / "out").finish({})
+        run.finish(tmp_path / "out", {})
     assert not (tmp_path / "out/realisations.csv").exists()
     campaign(realisations=5, batch_size=1)
     assert evidences[8:] == evidences[2:5]
@@ -147,14 +141,14 @@ def test_work_is_reused_only_while_its_settings_and_inputs_stand(campaign, evide
 
 
 def test_a_failure_is_marked_and_tried_again(campaign, evidences, monkeypatch):
-    def dies(path, rows):
-        if rows["realisation"][0]:
+    def dies(path, value, key=""):
+        if path.parent.name == "batches" and value["realisation"][0]:
             raise MemoryError("no room")
-        save(path, rows)
+        save(path, value, key)
 
-    save = run.store.save_batch
+    save = run.store.save
     with monkeypatch.context() as patch:
-        patch.setattr(run.store, "save_batch", dies)
+        patch.setattr(run.store, "save", dies)
         table = campaign()
         assert list(table["status"]) == ["ok", "failed"]
         assert table["message"][1] == "no room" and np.isnan(table["ln_bayes_factor"][1])
@@ -219,7 +213,7 @@ def test_one_bank_serves_every_realisation_and_a_rerun(campaign, monkeypatch, tm
 
 
 def test_the_case_study_has_the_papers_grid_and_about_its_distances():
-    path = Path(__file__).parents[1] / "configs/bbh-vs-cusp.yaml"
+    path = Path(__file__).parents[3] / "configs/bbh-vs-cusp.yaml"
     plan = make_plan(validate(Campaign, read_yaml(path), path))
     assert (len(plan.realisations()), plan.banked) == (1000, ["bbh"])
     for label, distance in {"A1": 6500, "A2": 8000, "D2": 13000}.items():

@@ -1,61 +1,51 @@
-"""A finished follow-up: `result.json`, and in `data.h5` the series that its report draws."""
+"""What a finished follow-up stores: the contents of `result.json` and of `data.h5`."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
-import pandas as pd
 
 from followup import analysis
 from followup.checks import Check
 from followup.checks.diagnosis import Findings, joined
 from followup.checks.predictive import Predictive
 from followup.data import Data
-from followup.evidence import Fit, Score, Scores
+from followup.evidence import Evidence, Fit, Score, Scores
 from followup.glitch import SHAPES, TWINS, WAVELET, glitch_score, glitch_shapes
 from followup.network import whitened
 from followup.settings import Settings
 from followup.waveforms.reconstruction import reconstruct
-from gmmplus.files import buffered, replacing
-from gmmplus.followups import store
+from gmmplus.io.followups import BILBY, CHECK, FIT, FORMAT, read_posterior
+from gmmplus.jobs import store
 
-FORMAT = 1
 SHOWN = 0.5  # seconds beyond the time window for which reconstructions are kept
 
 
-def write_series(
+def series(
     folder: Path, settings: Settings, data: Data, result: Mapping[str, Any], checks: list[Check]
-) -> None:
+) -> dict[str, np.ndarray]:
     """PSDs, whitened strain, each converged model's reconstruction, and the checks' tables."""
     first = data.interferometers[0]
     times = np.arange(len(first.time_array)) / first.sampling_frequency
     times += first.start_time - data.trigger_time
     reach = settings.time_window + SHOWN
     shown = slice(*np.searchsorted(times, [-reach, reach]))
-    with (
-        replacing(folder / "data.h5") as scratch,
-        buffered(scratch) as memory,
-        h5py.File(memory, "w") as file,
-    ):
-        file["times"], file["reconstruction_times"] = times, times[shown]
-        file["frequencies"] = first.frequency_array[first.frequency_mask]
-        for each in data.interferometers:
-            file[f"psd/{each.name}"] = each.power_spectral_density_array[each.frequency_mask]
-            file[f"whitened/{each.name}"] = whitened(each, each.frequency_domain_strain)
-        for name, entry in ({WAVELET: result["shapes"][WAVELET]} | result["models"]).items():
-            if entry["converged"]:
-                posterior = store.load_posterior(folder, name)
-                model = analysis.model_for(settings, name)
-                bands = reconstruct(data.network, model, posterior, shown)
-                file[f"reconstructions/{name}"] = bands
-        tables = {check: pd.read_parquet(folder / store.check_file(check)) for check in checks}
-        for models, table in joined(tables).items():
-            group = "replicates" if len(models) == 1 else "matches"
-            file["/".join([group, *models])] = table.to_records(index=False)
+    found = {"times": times, "reconstruction_times": times[shown]}
+    found["frequencies"] = first.frequency_array[first.frequency_mask]
+    for each in data.interferometers:
+        found[f"psd/{each.name}"] = each.power_spectral_density_array[each.frequency_mask]
+        found[f"whitened/{each.name}"] = whitened(each, each.frequency_domain_strain)
+    for name, entry in ({WAVELET: result["shapes"][WAVELET]} | result["models"]).items():
+        if entry["converged"]:
+            fitted = analysis.model_for(settings, name), read_posterior(folder, name)
+            found[f"reconstructions/{name}"] = reconstruct(data.network, *fitted, shown)
+    tables = {check: store.load(folder / CHECK.format(check.label)) for check in checks}
+    for models, table in joined(tables).items():
+        group = "replicates" if len(models) == 1 else "matches"
+        found["/".join([group, *models])] = table.to_records(index=False)
+    return found
 
 
 def describe(
@@ -101,28 +91,20 @@ def describe(
     }
 
 
-def write_result(folder: Path, result: dict[str, Any]) -> None:
-    with replacing(folder / "result.json") as scratch:
-        scratch.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-
-
-def read_result(folder: Path) -> dict[str, Any] | None:
-    """The folder's result, if it has a whole one in this format."""
-    try:
-        result = json.loads((folder / "result.json").read_bytes())
-    except (OSError, ValueError):
-        return None
-    return result if isinstance(result, dict) and result.get("format") == FORMAT else None
+def details(found: Evidence) -> dict[str, Any]:
+    """What a fit keeps for its entry, besides its score."""
+    free = found.priors.non_fixed_keys
+    return {"engine": found.engine, "statistics": found.statistics, "free_parameters": free}
 
 
 def _model(folder: Path, settings: Settings, name: str, scores: Scores) -> dict[str, Any]:
     entry = _numbers(scores[Fit(name)])
-    if details := pd.read_parquet(folder / store.fit_file(name)).attrs["details"]:
+    if kept := store.load(folder / FIT.format(name)).attrs["details"]:
         model = analysis.model_for(settings, name)
-        entry |= details | {
+        entry |= kept | {
             "options": dict(model.options),
             "priors": {**model.priors, **settings.priors.get(name, {})},
-            "result_file": store.bilby_file(name),
+            "result_file": BILBY.format(name),
         }
     return entry
 

@@ -6,34 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from followup.campaign.combine import correlations
-from followup.campaign.run import tabulate
-from gmmplus.campaigns.staging import StagedPlan
 from gmmplus.errors import InputError
 from gmmplus.files import read_json, replacing, write_text
-from gmmplus.followups.store import versions
-from gmmplus.tables import write_tables
 
 FORMAT = 1
 RECORD, TABLE, CORRELATIONS = "campaign.json", "realisations.csv", "correlations.csv"
 WHOLE_TABLE = "realisations.parquet"  # with the posteriors' SNRs, and labels just as they were
 
 
-def write(folder: Path, plan: StagedPlan, rows: pd.DataFrame) -> None:
+def write(folder: Path, table: pd.DataFrame, record: dict[str, Any]) -> None:
     """The record goes last, so that a folder with one has whole results."""
-    table = tabulate(rows)
     with replacing(folder / WHOLE_TABLE) as scratch:
         table.to_parquet(scratch, index=False)
-    plain = table.drop(columns="snr_quantiles")
-    write_tables({folder / TABLE: plain, folder / CORRELATIONS: correlations(table)})
-    record = {
-        "format": FORMAT,
-        "settings": plan.given.model_dump(mode="json"),
-        "departures": plan.departures(),
-        "notes": plan.notes,
-        "versions": versions(),
-    }
-    write_text(folder / RECORD, json.dumps(record, indent=2) + "\n")
+    write_text(folder / RECORD, json.dumps({"format": FORMAT} | record, indent=2) + "\n")
 
 
 def withdraw(folder: Path) -> None:

@@ -1,5 +1,8 @@
 import json
+import logging
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import bilby
@@ -18,7 +21,7 @@ from followup.evidence import Fit
 from followup.settings import Settings
 from gmmplus.cli.followup import followup
 from gmmplus.errors import InputError
-from gmmplus.followups import candidates, run, store
+from gmmplus.followups import candidates, run
 from gmmplus.handover import HandoverSettings
 from gmmplus.jobs.local import run_rounds
 
@@ -57,7 +60,7 @@ def handed_over(tmp_path_factory):
     columns = ["gps_time", "ifar_years", "network", "time_L1", "time_H1"]
     ranked = pd.DataFrame(rows, columns=columns, index=[7, 3, 3, 0])
     work = candidates.set_up(ranked, HandoverSettings(**RECIPE, ifar="1yr"), [folder / "a.csv"])
-    table = work.table(run_rounds(work))
+    table = candidates.marked(folder, run_rounds(work))
     pd.testing.assert_frame_equal(table[columns], ranked)
     return table, folder / "followup" / NAME
 
@@ -125,7 +128,7 @@ def test_only_damaged_fits_are_run_again_and_the_numbers_come_back(folder, compu
 def test_a_fits_key_changes_with_its_data_settings_and_priors(tmp_path):
     def key(**changes):
         changed = settings(**changes)
-        return store.fit_key(changed, analysis.prepare(changed), Fit("cusp"))
+        return run.fit_key(changed, analysis.prepare(changed), Fit("cusp"))
 
     np.savetxt(tmp_path / "H1.txt", np.loadtxt(RECIPE["psd_source"]["H1"]) * [1, 1.1])
     cusp = {"model": "cusp", "parameters": {"f_high": 99, "ra": 1, "dec": 0, "psi": 0}, "snr": 1}
@@ -157,6 +160,25 @@ def test_a_failed_rerun_leaves_no_verdict_beside_fits_that_it_replaced(folder, m
         run.follow_up(settings(seed=1), folder)
     assert not (folder / "result.json").exists()
     assert not (folder / "report.html").exists()
+
+
+def test_a_candidate_whose_folder_is_damaged_stops_no_other(handed_over, tmp_path):
+    top = shutil.copytree(handed_over[1].parents[1], tmp_path / "copy")
+    (top / "followup" / NAME / run.DATA).write_text("cut short")
+    assert candidates.plan(top) == []
+    table = candidates.marked(top, {})
+    assert table.verdict.tolist() == ["no strain", "failed", "failed", ""]
+    assert "data.npz: is missing or damaged" in table.verdict_note.iloc[1]
+
+
+def test_neither_an_import_nor_a_run_leaves_bilbys_logger_changed(folder, caplog):
+    modules = "gmmplus.followups.candidates, gmmplus.campaigns.run, gmmplus.campaigns.alone"
+    code = f"import bilby; bilby.utils.logger.setLevel(7); import {modules}; "
+    code += "print(bilby.utils.logger.level)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "7\n"
+    caplog.set_level(logging.DEBUG, "bilby")
+    run.follow_up(settings(), folder)
+    assert logging.getLogger("bilby").level == logging.DEBUG
 
 
 def test_bad_input_writes_nothing(tmp_path):

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from followup.errors import FollowupError
 from gmmplus.errors import InputError
-from gmmplus.jobs import dag, parcels
+from gmmplus.jobs.condor import dag, transfer
 
 
 def run(parcel: Path) -> None:
     dag.use_lal_data(Path())
-    parcels.work_on(parcel)
+    transfer.work_on(parcel)
     for path in (parcel / "checkpoints").iterdir():  # of no more use, so not worth sending back
         shutil.rmtree(path)
 
 
 def plan(root: Path) -> None:
-    parcels.collect(root)
+    transfer.collect(root)
     if dag.write_round(dag.open_work(root)):
         sys.exit(dag.MORE)
 
@@ -25,7 +25,7 @@ def plan(root: Path) -> None:
 def finish(root: Path) -> None:
     work = dag.open_work(root)
     errors = dag.review(work)[1]
-    print(work.finish(errors))
+    print(work.finish(root, errors))
     if errors:
         raise InputError(f"{len(errors)} of the jobs failed.")
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,22 +17,18 @@ import yaml
 import gmmplus
 from gmmplus.errors import InputError
 from gmmplus.followups import staging
-from gmmplus.jobs import dag, node, parcels
-from tests.jobs.runs import differing, results
+from gmmplus.jobs import Work, calls, runnable
+from gmmplus.jobs.condor import dag, node, transfer
+from tests.gmmplus.jobs.runs import differing, results
 from tests.samples import CHUNKS, SMALL, WNB
 
 CONDOR = ["--scheduler", "condor"]
 HOSTILE = "a b, \"c\" 'd' $(touch pwned) `touch pwned` <script>"
 
 
-@dataclass
-class Idle:
+def idle(folder):
     """Work that lacks nothing."""
-
-    folder: Path
-
-    def missing(self):
-        return []
+    return Work(folder, lambda _: [], print)
 
 
 def nodes(root):
@@ -54,7 +50,7 @@ def run_round(root):
 def run_dag(root):
     while nodes(root):
         run_round(root)
-        parcels.collect(root)
+        transfer.collect(root)
         dag.write_round(dag.open_work(root))
     node.finish(root)
 
@@ -90,6 +86,45 @@ def test_training_by_period_and_fold_gives_the_local_model(recipe, cli, tmp_path
         np.testing.assert_equal(dict(spread), dict(local))
     assert jobs == sum(len(period.folds) for period in gmmplus.Model.load("model.npz").periods)
     assert Path("report.html").exists()
+
+
+@runnable
+def scaled(rows, seed):
+    return {"rows": rows * np.random.default_rng(seed).normal(), "seeds": [seed]}
+
+
+@runnable
+def staged_calls(folder):
+    return calls.jobs(folder, "calls")
+
+
+@runnable
+def counted(folder, errors):
+    return f"{len(errors)} errors"
+
+
+def test_calls_are_staged_keyed_and_kept_with_no_code_of_their_own(tmp_path):
+    def written(seeds):
+        own = {f"fit{seed}": (scaled, {"rows": rows, "seed": seed}) for seed in seeds}
+        calls.stage(tmp_path, "calls", own)
+        return own, dag.write_dag(Work(tmp_path, staged_calls, counted), dag.Cluster())
+
+    rows = np.asfortranarray(np.arange(6, dtype="f4").reshape(2, 3))
+    own, count = written([1, 2])
+    assert (count, calls.results(tmp_path, "calls", own)) == (2, None)
+    run_dag(tmp_path)
+    found = calls.results(tmp_path, "calls", own)
+    np.testing.assert_equal(found, {"fit1": scaled(rows, 1), "fit2": scaled(rows, 2)})
+    assert found["fit1"]["rows"].dtype == "f4"
+    assert written([2, 3])[1] == 1
+    assert len(list(tmp_path.glob("calls/*.npz"))) == 3
+
+
+def test_a_dag_that_another_version_wrote_is_refused_in_a_line(training, cli, monkeypatch):
+    (training / dag.WORK).write_text('{"kind": "gmmplus.search.spreading:Training", "retries": 2}')
+    monkeypatch.setattr(shutil, "which", str)
+    code, text = cli("submit", "out")
+    assert code == 1 and "Write the DAG again" in text
 
 
 def test_half_an_output_is_not_collected_and_only_its_job_runs_again(training):
@@ -179,7 +214,7 @@ def test_only_a_hold_for_memory_is_released_and_with_more(
     import classad2
     import htcondor2
 
-    dag.write_dag(Idle(tmp_path), dag.Cluster(), [])
+    dag.write_dag(idle(tmp_path), dag.Cluster())
     submit = htcondor2.Submit((tmp_path / "dag/job.sub").read_text())
     held = {"HoldReasonCode": code, "HoldReasonSubCode": subcode, "NumHoldsByReason": holds}
     job = classad2.ClassAd(held if code else {})
@@ -189,7 +224,7 @@ def test_only_a_hold_for_memory_is_released_and_with_more(
 
 @pytest.mark.parametrize("key", ["request_memory", "RequestMemory", "retry_request_memory"])
 def test_a_users_own_rule_for_memory_stands_alone(key, tmp_path):
-    dag.write_dag(Idle(tmp_path), dag.Cluster(submit={key: "6GB"}), [])
+    dag.write_dag(idle(tmp_path), dag.Cluster(submit={key: "6GB"}))
     text = (tmp_path / "dag/job.sub").read_text()
     assert "periodic_release" not in text and "request_memory = 2GB\n" in text
     assert text.endswith(f"{key} = 6GB\nqueue\n")
@@ -237,7 +272,7 @@ def test_a_models_files_travel_with_its_jobs(cli, words, tmp_path):
     first = (path := Path("out/dag/round.dag")).read_text().split("\n\n")
     path.write_text("".join(lines for lines in first if "JOB supernova " in lines))
     run_round(tmp_path / "out")
-    parcels.collect(tmp_path / "out")
+    transfer.collect(tmp_path / "out")
     assert Path("out/fits/supernova.parquet").exists()
 
 
@@ -245,7 +280,7 @@ def test_an_approximants_data_file_travels_too(training, tmp_path, monkeypatch):
     (tmp_path / "NRSur7dq4_v1.0.h5").write_text("surrogate")
     monkeypatch.setenv("LAL_DATA_PATH", f"/nowhere:{tmp_path}")
     files = staging.lal_files({"bbh": {"approximant": "NRSur7dq4"}, "cusp": {}})
-    dag.write_dag(dag.open_work(training), dag.Cluster(), files)
+    dag.write_dag(replace(dag.open_work(training), lal_files=files), dag.Cluster())
     assert ",dag/lal-data/NRSur7dq4_v1.0.h5," in (training / "dag/job.sub").read_text()
     monkeypatch.delenv("LAL_DATA_PATH")
     dag.use_lal_data(training)
