@@ -19,7 +19,6 @@ from gmmplus.jobs import Job, store
 from gmmplus.jobs.local import run_jobs
 
 PLAN, CURVES, NOISE = "staged/plan.json", "staged/psd.npz", "staged/noise"
-SEGMENTS_A_JOB = 20
 
 
 class StagedPlan(Plan):
@@ -45,22 +44,21 @@ class StagedPlan(Plan):
         return [PLAN, CURVES, *staging.file_names(options_of(self.given)), *segments]
 
     def segment(self, number: int) -> str:
-        """The file of a realisation's real strain; if there is none, the file that says why."""
-        name = f"{self.segments}-{_times(self.campaign, number)}"
-        return f"{name}.npz" if (self.folder / f"{name}.npz").exists() else f"{name}.txt"
+        """The file that holds a realisation's real strain, or else says why there is none."""
+        return f"{self.segments}-{_times(self.campaign, number)}.npz"
 
     def noise(self, label: str, number: int) -> Data:
         if self.campaign.simulated:
             return super().noise(label, number)
-        if (path := self.folder / self.segment(number)).suffix == ".txt":
-            raise FollowupError(path.read_text(encoding="utf-8"))
-        return staging.load_data(path)
+        if isinstance(kept := store.load(self.folder / self.segment(number)), str):
+            raise FollowupError(kept)
+        return staging.unpacked(kept)
 
     def noise_key(self, number: int) -> str:
         """What sets a realisation's noise apart, besides its seed."""
         if self.campaign.simulated:
             return _times(self.campaign, number)
-        return store.digest(self.folder / self.segment(number))
+        return store.digest(store.load(self.folder / self.segment(number)))
 
 
 def options_of(campaign: Campaign) -> dict[str, dict[str, Any]]:
@@ -82,29 +80,25 @@ def stage(plan: Plan, folder: Path) -> StagedPlan:
     store.save(folder / CURVES, spectra(plan))
     staging.stage_files(folder, options_of(campaign))
     result = StagedPlan(folder)
+    numbers = [] if campaign.simulated else range(campaign.realisations)
+    segments = {result.segment(number): number for number in numbers}
     for path in (folder / NOISE).glob("*"):
-        if not path.match(f"{result.segments}-*.npz"):  # stale, or a failure to try again
+        if not path.match(f"{result.segments}-*.npz"):
             path.unlink()
-    if not campaign.simulated:
-        wanted = [n for n in range(campaign.realisations) if result.segment(n).endswith(".txt")]
-        jobs = [
-            Job(folder, str(first), _cut, {"numbers": wanted[first : first + SEGMENTS_A_JOB]})
-            for first in range(0, len(wanted), SEGMENTS_A_JOB)
-        ]
-        for error in run_jobs(jobs).values():  # here, as only this machine need have the strain
-            raise error
+    jobs = [Job(folder, name, _cut, {"number": n}, result=name) for name, n in segments.items()]
+    wanted = [job for job in jobs if not job.done() or isinstance(job.load(), str)]
+    for error in run_jobs(wanted).values():  # here, as only this machine need have the strain
+        raise error
     return result
 
 
 @staging.quiet_bilby()
-def _cut(folder: Path, numbers: list[int]) -> None:
-    plan = StagedPlan(folder)
-    for number in numbers:
-        failure = folder / plan.segment(number)
-        try:
-            staging.save_data(failure.with_suffix(".npz"), Plan.noise(plan, "", number))
-        except FollowupError as error:
-            write_text(failure, str(error))
+def _cut(folder: Path, number: int) -> list[Any] | str:
+    """The segment, or why there is none, which the next run tries again."""
+    try:
+        return staging.packed(Plan.noise(StagedPlan(folder), "", number))
+    except FollowupError as error:
+        return str(error)
 
 
 def _times(campaign: Campaign, number: int) -> str:

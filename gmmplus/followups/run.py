@@ -40,7 +40,7 @@ def set_up(settings: Settings, folder: Path) -> Work:
     """Read the strain, the PSDs and the models' files, and stage them in `folder`."""
     data = analysis.prepare(settings)
     (folder / SETTINGS).unlink(missing_ok=True)  # it goes last, and vouches for the rest
-    staging.save_data(folder / DATA, data)
+    store.save(folder / DATA, staging.packed(data))
     staging.stage_files(folder, settings.model_options)
     write_text(folder / SETTINGS, settings.model_dump_json(indent=2))
     return Work(folder, plan, finish, staging.lal_files(settings.model_options))
@@ -120,7 +120,7 @@ def _staged(folder: Path) -> tuple[Settings, Settings, Data]:
     given = validate(Settings, read_json(folder / SETTINGS), folder / SETTINGS)
     options = staging.with_staged_files(folder, given.model_options)
     settings = given.model_copy(update={"model_options": options})
-    return given, settings, staging.load_data(folder / DATA)
+    return given, settings, staging.unpacked(store.load(folder / DATA))
 
 
 def _for_bilby(fit: Fit) -> bool:

@@ -32,19 +32,19 @@ def quiet_bilby() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def save_data(path: Path, data: Data) -> None:
-    """The conditioned strain and the PSDs, to the last bit."""
+def packed(data: Data) -> list[Any]:
+    """The conditioned strain and the PSDs, to the last bit, as values that `store` can keep."""
     first = data.interferometers[0]
     grid = np.array([first.sampling_frequency, first.duration, first.start_time])
     series = [
         (each.name, each.frequency_domain_strain, each.power_spectral_density.psd_array)
         for each in data.interferometers
     ]
-    store.save(path, [grid, vars(data) | {"interferometers": series}])
+    return [grid, vars(data) | {"interferometers": series}]
 
 
-def load_data(path: Path) -> Data:
-    (grid, facts), network = store.load(path), []
+def unpacked(values: list[Any]) -> Data:
+    (grid, facts), network = values, []
     for name, strain, psd in facts["interferometers"]:
         network.append(each := empty_interferometer(name))
         each.minimum_frequency, each.maximum_frequency = facts["band"]

@@ -29,8 +29,9 @@ def digest(*facts: Any) -> str:
     """A short hash of JSON values, arrays, the contents of `Path`s, and the packages' versions."""
 
     def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+        if hasattr(value, "__array__"):
+            array = np.asarray(value)
+            return array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
         return np.fromfile(value, np.uint8) if isinstance(value, Path) else str(value)
 
     text = json.dumps([facts, versions()], sort_keys=True, default=plain)
