@@ -8,7 +8,7 @@ import uproot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gmmplus import threads
+from gmmplus import cores
 from gmmplus.errors import InputError
 from gmmplus.triggers import production, read
 from gmmplus.triggers.paths import companion
@@ -61,7 +61,7 @@ def test_too_many_rows_are_refused(monkeypatch, limit, place):
 def test_many_files_are_read_by_processes_as_they_are_one_by_one(tmp_path, monkeypatch):
     shutil.copytree(WNB, tmp_path / "jobs")
     expected = read([tmp_path / "jobs"], ATTRIBUTES)
-    monkeypatch.setattr(threads, "MANY", 1)
+    monkeypatch.setattr(cores, "MANY", 1)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     pd.testing.assert_frame_equal(read([tmp_path / "jobs"], ATTRIBUTES).triggers, expected.triggers)
     (tmp_path / "jobs" / JOB.name).write_bytes(JOB.read_bytes()[:5000])

@@ -107,8 +107,8 @@ def confusion(counts: pd.DataFrame) -> Figure:
 def pp(ranks: Mapping[str, np.ndarray], diagonal: bool) -> Figure:
     """With each parameter's Kolmogorov-Smirnov p-value, if its ranks ought to be uniform."""
     figure = Figure(figsize=(7.6, 4.6), layout="constrained")
-    axes, levels = figure.subplots(), np.linspace(0, 1, 201)
-    count = max(map(len, ranks.values()))
+    axes = figure.add_subplot(axes_class=Axes)  # gwpy's, once imported, has another legend
+    levels, count = np.linspace(0, 1, 201), max(map(len, ranks.values()))
     for share in (0.6827, 0.9545, 0.9973):
         band = np.nan_to_num(stats.binom.interval(share, count, levels)) / count
         axes.fill_between(levels, *band, color="black", alpha=0.08, lw=0)
