@@ -17,11 +17,11 @@ from sklearn import mixture
 import gmmplus
 from benchmarks import tables
 from benchmarks.timing import GMMPLUS, command
-from gmmplus.expressions import attributes_of
 from gmmplus.features import Bounds, evaluate, paper_features
 from gmmplus.mixture.em import Sample
 from gmmplus.mixture.ladder import ladder
 from gmmplus.triggers import read
+from gmmplus.triggers.expressions import attributes_of
 
 PAPER = Path(__file__).resolve().parents[1] / "configs" / "paper-lh.yaml"
 SETTINGS = gmmplus.load_settings(PAPER)

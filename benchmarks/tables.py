@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import uproot
 
-from gmmplus.expressions import attributes_of
 from gmmplus.features import ensemble_features
 from gmmplus.triggers import read
+from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.paths import companion, find
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "cwb"

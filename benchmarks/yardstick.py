@@ -15,17 +15,15 @@ import pandas as pd
 
 from benchmarks import xgboost_recipe
 from benchmarks.tables import SHARED
-from gmmplus import folds
-from gmmplus.classifier import grid
-from gmmplus.expressions import Expression, attributes_of
 from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_features
-from gmmplus.search import recipes
-from gmmplus.sensitivity import Outcome, amplitudes, fit_curves
+from gmmplus.io.units import parse_duration
+from gmmplus.ranking import folds, grid, recipes
+from gmmplus.rates.sensitivity import Outcome, amplitudes, fit_curves
+from gmmplus.rates.significance import Background
 from gmmplus.settings import Settings
-from gmmplus.significance import Background
 from gmmplus.triggers import read
+from gmmplus.triggers.expressions import Expression, attributes_of
 from gmmplus.triggers.selection import recovered
-from gmmplus.units import parse_duration
 
 STANDARD = "rho[0] * (netcc[0] > 0.8 && frequency[0] > 24)"
 FAMILIES = {"GA": "pulses", "SG": "sine-Gaussians", "WN": "white-noise bursts", "CU": "cusps"}

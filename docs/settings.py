@@ -8,9 +8,8 @@ from pydantic_core import to_jsonable_python
 from followup.campaign.settings import Campaign, Signals
 from followup.settings import EVERY_DETECTOR, Injection, Recipe
 from followup.settings import Settings as FollowupSettings
-from gmmplus.handover import HandoverSettings
 from gmmplus.jobs.condor.cluster import Cluster
-from gmmplus.settings import PeriodSettings, Settings
+from gmmplus.settings import HandoverSettings, PeriodSettings, Settings
 
 PAGE = Path(__file__).with_suffix(".md")
 

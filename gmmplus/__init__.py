@@ -5,18 +5,18 @@ from typing import Any
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
-    "GaussianMixture": "estimators",
-    "GMMClassifier": "estimators",
+    "GaussianMixture": "ranking.estimators",
+    "GMMClassifier": "ranking.estimators",
     "InputError": "errors",
     "Model": "model",
-    "explain": "explanation",
+    "explain": "report.explanation",
     "inspect": "search.inspecting",
     "load_settings": "settings",
     "measure_sensitivity": "search.measuring",
     "score": "search.scoring",
     "train": "search.training",
     "write_report": "report.search",
-    "write_table": "tables",
+    "write_table": "io.tables",
 }
 __all__ = list(_HOMES)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import Defined, Expression
+from gmmplus.triggers.expressions import Defined, Expression
 
 # A louder trigger is described as it would be at this coherent energy, where signals still abound.
 # Among loud white-noise bursts, degrees of freedom grow as energy^0.4, and `penalty` is 0.75 from

@@ -11,13 +11,13 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 import pandas as pd
 
-from gmmplus.classifier import Classifier
 from gmmplus.errors import InputError
-from gmmplus.expressions import attributes_of
 from gmmplus.features import evaluate
-from gmmplus.files import identity, replacing
-from gmmplus.folds import Split
-from gmmplus.significance import Background
+from gmmplus.io.files import identity, replacing
+from gmmplus.ranking.classifier import Classifier
+from gmmplus.ranking.folds import Split
+from gmmplus.rates.significance import Background
+from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.paths import cuts_of
 from gmmplus.triggers.production import LAGS_PER_SUPER_LAG, SOME_FLAGS, Selection
 from gmmplus.triggers.segments import coalesce, within

@@ -15,17 +15,18 @@ from pydantic import (
     model_validator,
 )
 
+from followup.settings import Recipe
 from gmmplus.errors import InputError
-from gmmplus.expressions import Expression
-from gmmplus.handover import HandoverSettings
 from gmmplus.io.config import read_yaml, validate
-from gmmplus.units import Duration
+from gmmplus.io.units import Duration
+from gmmplus.triggers.expressions import Expression
 
 DEFAULT_CONFIG = Path("gmmplus.yaml")
 MAX_COMPONENTS = 2000
 MAX_GRID = 200
 MAX_FEATURES = 40
 MAX_PERIODS = 200
+DEFAULT_TOP = 10
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:
@@ -86,6 +87,15 @@ class PeriodSettings(BaseModel):
     end: float | None = Field(None, description="GPS time at which the period ends.")
     features: Features | None = Field(
         None, description="Expressions that span the mixtures' space. Default: the recipe's."
+    )
+
+
+class HandoverSettings(Recipe):
+    """Which candidates to follow up, and how."""
+
+    ifar: Duration | None = Field(None, description="Follow up those at or past this iFAR.")
+    top: int | None = Field(
+        None, ge=1, description=f"Follow up at most this many; {DEFAULT_TOP} if ifar is unset too."
     )
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 import uproot
 
 import gmmplus
-from gmmplus.expressions import attributes_of
 from gmmplus.features import ensemble_features, paper_features
 from gmmplus.triggers import read
+from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.paths import companion
 
 DEMO = Path(__file__).parents[1] / "gmmplus" / "demo_data"

@@ -22,11 +22,12 @@ from followup.waveforms.notation import parse_prior
 from gmmplus.errors import InputError
 from gmmplus.io import safe_yaml
 from gmmplus.io.config import read_yaml, validate
+from gmmplus.io.tables import read_table, write_table
+from gmmplus.io.units import format_duration, parse_duration
 from gmmplus.settings import Settings
-from gmmplus.tables import read_table, write_table
 from gmmplus.triggers import read
-from gmmplus.triggers.segments import read_events, read_segments, within
-from gmmplus.units import format_duration, parse_duration
+from gmmplus.triggers.lists import read_events, read_segments
+from gmmplus.triggers.segments import within
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 gps = st.floats(7e8, 2e9)
@@ -260,7 +261,7 @@ def test_a_config_past_a_limit_is_refused(file, text, cause):
 @pytest.mark.parametrize(
     ("limit", "reader"),
     [
-        ("gmmplus.triggers.text.MAX_MEGABYTES", lambda path: read([path])),
+        ("gmmplus.io.delimited.MAX_MEGABYTES", lambda path: read([path])),
         ("gmmplus.triggers.segments.MAX_MEGABYTES", read_events),
         ("followup.data.psd.MAX_MEGABYTES", lambda path: read_curve(str(path))),
         ("followup.data.frames.MAX_CACHE_MEGABYTES", strain_files),

@@ -2,13 +2,11 @@
 
 from typing import cast
 
-from followup.fits import Fit
-from followup.waveforms.model import Priors
-
 from followup.analysis import fit_arguments
 from followup.campaign.plan import Plan
+from followup.evidence import Fit
 from followup.settings import Settings
-from followup.waveforms import Model
+from followup.waveforms import Model, Priors
 from gmmplus.campaigns.staged_plan import StagedPlan, spectra
 from gmmplus.followups.staging import model_key
 from gmmplus.jobs.store import digest

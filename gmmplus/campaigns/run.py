@@ -15,14 +15,14 @@ from followup.evidence.bank import Bank
 from gmmplus.campaigns.keys import BANK, bank_keys, realisation_keys
 from gmmplus.campaigns.staged_plan import StagedPlan, options_of, stage
 from gmmplus.errors import InputError
-from gmmplus.files import read_json, write_text
 from gmmplus.followups.staging import lal_files, quiet_bilby
 from gmmplus.io import campaigns as stored
+from gmmplus.io.files import read_json, write_text
+from gmmplus.io.tables import write_tables
 from gmmplus.jobs import Errors, Job, Work, missing, runnable, store
 from gmmplus.jobs.folders import claim
 from gmmplus.jobs.local import run_rounds
 from gmmplus.report.campaign import summary, write_report
-from gmmplus.tables import write_tables
 
 WORK, BATCH = "staged/work.json", "batches/{}.parquet"
 BATCHES, LONGEST_BATCH = 40, 100  # enough to share among cores, and little for a kill to lose

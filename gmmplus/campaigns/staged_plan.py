@@ -12,9 +12,9 @@ from followup.data import Data
 from followup.data.frames import strain_files
 from followup.data.psd import Curve
 from followup.errors import FollowupError
-from gmmplus.files import read_json, write_text
 from gmmplus.followups import staging
 from gmmplus.io.config import validate
+from gmmplus.io.files import read_json, write_text
 from gmmplus.jobs import Job, store
 from gmmplus.jobs.local import run_jobs
 

@@ -30,14 +30,14 @@ def score(
     """Rank candidates by false-alarm rate, and write them to candidates.csv or --output."""
     import gmmplus
     from gmmplus.errors import InputError
-    from gmmplus.files import reserving
-    from gmmplus.handover import FOLDER, HandoverSettings
     from gmmplus.io.config import read_yaml, validate
+    from gmmplus.io.files import reserving
+    from gmmplus.io.tables import check_output, read_table
     from gmmplus.jobs.condor.cluster import load_cluster
     from gmmplus.jobs.folders import claim
     from gmmplus.report.candidates import write_candidates
     from gmmplus.search.outputs import refuse_overwriting
-    from gmmplus.tables import check_output, read_table
+    from gmmplus.settings import HandoverSettings
 
     settings = gmmplus.load_settings(config, model=model, known_events=known_events)
     handover = settings.followup
@@ -67,8 +67,8 @@ def score(
         )
         if not handover:
             return typer.echo(write_candidates(table, outputs))
-        with claim(outputs[0].parent / FOLDER, "set of follow-ups", beside=True):
-            from gmmplus.followups import candidates
-            from gmmplus.jobs.dispatch import carry_out
+        from gmmplus.followups import candidates
+        from gmmplus.jobs.dispatch import carry_out
 
+        with claim(outputs[0].parent / candidates.FOLDER, "set of follow-ups", beside=True):
             typer.echo(carry_out(candidates.set_up(table, handover, outputs), pool))

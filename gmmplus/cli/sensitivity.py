@@ -31,11 +31,11 @@ def sensitivity(
 ) -> None:
     """Measure hrss10, hrss50 and hrss90, and write them to sensitivity.csv or --output."""
     import gmmplus
-    from gmmplus.files import reserving
+    from gmmplus.io.files import reserving
+    from gmmplus.io.tables import check_output, curves_beside, write_tables
+    from gmmplus.io.units import parse_duration
     from gmmplus.report import summaries
     from gmmplus.search.outputs import refuse_overwriting
-    from gmmplus.tables import check_output, curves_beside, write_tables
-    from gmmplus.units import parse_duration
 
     settings = gmmplus.load_settings(
         config, model=model, sensitivity_ifars=ifar, cut=cut, seed=seed

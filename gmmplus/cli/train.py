@@ -28,7 +28,7 @@ def train(
 ) -> None:
     """Fit mixtures to background and signal triggers, and write the model."""
     import gmmplus
-    from gmmplus.files import reserving
+    from gmmplus.io.files import reserving
     from gmmplus.jobs.condor.cluster import load_cluster
     from gmmplus.search.outputs import refuse_overwriting
     from gmmplus.settings import DEFAULT_CONFIG
@@ -47,7 +47,7 @@ def train(
     if pool := load_cluster(scheduler, cluster):
         from gmmplus.jobs.dispatch import carry_out
         from gmmplus.jobs.folders import claim
-        from gmmplus.search.spreading import FOLDER, set_up
+        from gmmplus.search.training_jobs import FOLDER, set_up
 
         with claim(settings.model.parent / FOLDER, "training", beside=True):
             return typer.echo(carry_out(set_up(settings), pool))

@@ -12,18 +12,44 @@ import pandas as pd
 from followup.analysis import check
 from followup.data.strain import NoStrainError
 from followup.errors import FollowupError
+from followup.settings import Recipe, Settings
 from gmmplus.errors import InputError
-from gmmplus.files import WriteError, read_json, write_text
 from gmmplus.followups import run
 from gmmplus.followups.staging import lal_files, quiet_bilby
-from gmmplus.handover import FOLDER, HandoverSettings, chosen, name_of, settings_for
+from gmmplus.io.files import WriteError, read_json, write_text
+from gmmplus.io.units import YEAR
 from gmmplus.jobs import Errors, Job, Work, runnable, store
 from gmmplus.report.candidates import write_candidates
+from gmmplus.settings import DEFAULT_TOP, HandoverSettings
 
 log = logging.getLogger(__name__)
 
+FOLDER = "followup"  # beside the table of candidates
 COLUMNS = ["verdict", "verdict_model", "verdict_note", "followup_report"]
 TABLE, PLAN = f"{FOLDER}/staged/candidates.parquet", f"{FOLDER}/staged/plan.json"
+
+
+def chosen(candidates: pd.DataFrame, settings: HandoverSettings) -> list[int]:
+    """The rows of the largest iFARs, of whichever analysis."""
+    years = candidates["ifar_years"].reset_index(drop=True)
+    years = years[years >= (settings.ifar or 0) / YEAR].sort_values(ascending=False, kind="stable")
+    return years.index[: settings.top or (None if settings.ifar else DEFAULT_TOP)].tolist()
+
+
+def settings_for(candidate: pd.Series, settings: HandoverSettings) -> Settings:
+    """The settings for one candidate, in those of the detectors that the search used for it."""
+    detectors = [name for name in settings.detectors if name in candidate["network"]]
+    if len(detectors) < 2:
+        raise FollowupError(f"`detectors` must name two of its network, {candidate['network']}.")
+    times = {name: float(candidate[f"time_{name}"]) for name in detectors}
+    recipe = {name: getattr(settings, name) for name in Recipe.model_fields}
+    recipe.update(detectors=detectors, trigger_time=times)
+    return Settings.model_construct(**recipe)  # valid already; paths must not be resolved twice
+
+
+def name_of(settings: Settings) -> str:
+    """Every detector's time, since one detector's recurs in many slides."""
+    return "_".join(f"{name}-{time:.3f}" for name, time in settings.trigger_time.items())
 
 
 @quiet_bilby()

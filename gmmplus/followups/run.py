@@ -15,11 +15,11 @@ from followup.data import Data
 from followup.evidence import Fit, Score
 from followup.glitch import NOISE_BURST
 from followup.settings import Settings
-from gmmplus.files import read_json, replacing, write_text
 from gmmplus.followups import description, staging
 from gmmplus.followups.staging import quiet_bilby
 from gmmplus.io import followups as stored
 from gmmplus.io.config import validate
+from gmmplus.io.files import read_json, replacing, write_text
 from gmmplus.io.followups import BILBY, CHECK, FIT, REPORT, RESULT, SERIES
 from gmmplus.jobs import Errors, Job, Work, missing, runnable, store
 from gmmplus.jobs.folders import claim

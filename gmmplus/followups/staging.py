@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 from bilby.gw.detector import PowerSpectralDensity
-from followup.waveforms.model import Band, Model, Priors
 
 from followup.data import Data
-from followup.network import empty_interferometer
+from followup.network import Band, empty_interferometer
+from followup.waveforms import Model, Priors
 from followup.waveforms.binaries import DATA_FILES
-from gmmplus.files import replacing
+from gmmplus.io.files import replacing
 from gmmplus.jobs import store
 
 Options = Mapping[str, Mapping[str, Any]]  # by model

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.files import read_json, replacing, write_text
+from gmmplus.io.files import read_json, replacing, write_text
 
 FORMAT = 1
 RECORD, TABLE, CORRELATIONS = "campaign.json", "realisations.csv", "correlations.csv"

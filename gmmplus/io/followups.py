@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from gmmplus.files import buffered, replacing, write_text
+from gmmplus.io.files import buffered, replacing, write_text
 
 FORMAT = 1
 SERIES, RESULT, REPORT = "data.h5", "result.json", "report.html"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gmmplus.files import read_json, write_text
+from gmmplus.io.files import read_json, write_text
 from gmmplus.jobs import Job, name_of, named, runnable, store
 
 Calls = Mapping[str, tuple[Callable[..., Any], Mapping[str, Any]]]  # by a name for the job

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from gmmplus.errors import InputError
-from gmmplus.files import SCRATCH, locked, write_text
+from gmmplus.io.files import SCRATCH, locked, write_text
 from gmmplus.jobs.condor import events, transfer
 
 MARK = ".gmmplus"  # a file that says which kind

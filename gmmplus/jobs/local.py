@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from gmmplus.cores import in_processes, track
-from gmmplus.files import WriteError
+from gmmplus.io.files import WriteError
 from gmmplus.jobs import Job, Work, next_round
 
 

@@ -14,7 +14,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from gmmplus.errors import InputError
-from gmmplus.files import replacing
+from gmmplus.io.files import replacing
 
 PACKAGES = ("gmmplus", "bilby", "dynesty", "gwpy", "lalsuite", "numpy", "scipy")
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, BadZipFile)

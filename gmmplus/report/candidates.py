@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from gmmplus.io.tables import write_tables
 from gmmplus.report import summaries
-from gmmplus.tables import write_tables
 
 
 def write_candidates(table: pd.DataFrame, outputs: Sequence[Path]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from gmmplus.files import replacing
+from gmmplus.io.files import replacing
 
 
 def embed(figure: Figure) -> str:

@@ -16,14 +16,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from gmmplus.errors import InputError
-from gmmplus.explanation import explain
-from gmmplus.files import replacing
+from gmmplus.io.files import replacing
+from gmmplus.io.tables import curves_beside, format_cell, read_table
+from gmmplus.io.units import YEAR, format_duration
 from gmmplus.model import Model, Period
 from gmmplus.report import search_plots as plots
 from gmmplus.report import summaries
+from gmmplus.report.explanation import explain
 from gmmplus.report.page import embed, write_page
-from gmmplus.tables import curves_beside, format_cell, read_table
-from gmmplus.units import YEAR, format_duration
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 from scipy import ndimage, special
 
 from gmmplus.features import evaluate
+from gmmplus.io.units import YEAR, format_duration
 from gmmplus.model import Period
 from gmmplus.report.axes import logarithmic
-from gmmplus.units import YEAR, format_duration
 
 SIGNAL, NOISE = "C0", "C1"
 _AXES = {"hrss": "hrss (1/\N{SQUARE ROOT}Hz)", "snr": "network SNR", "distance": "distance (Mpc)"}

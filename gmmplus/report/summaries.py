@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmplus.tables import format_cell
-from gmmplus.units import YEAR, format_duration
+from gmmplus.io.tables import format_cell
+from gmmplus.io.units import YEAR, format_duration
 
 UNITS = {"hrss": (1e-22, " / 1e-22"), "snr": (1, ""), "distance": (1, " / Mpc")}
 

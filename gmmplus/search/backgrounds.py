@@ -15,7 +15,7 @@ import pandas as pd
 
 from gmmplus.errors import InputError
 from gmmplus.model import Model, Period
-from gmmplus.significance import Background
+from gmmplus.rates.significance import Background
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.production import LAGS_PER_SUPER_LAG, UNLABELLED, ZERO_LAG, Selection
 from gmmplus.triggers.segments import complement, covered, within

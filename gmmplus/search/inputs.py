@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import attributes_of
-from gmmplus.files import identity
+from gmmplus.io.files import identity
+from gmmplus.io.units import format_duration
 from gmmplus.model import Model, Period
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet, read, read_networks
+from gmmplus.triggers.expressions import attributes_of
+from gmmplus.triggers.lists import read_segments
 from gmmplus.triggers.production import LATEST_GPS
-from gmmplus.triggers.segments import coalesce, read_segments
+from gmmplus.triggers.segments import coalesce
 from gmmplus.triggers.selection import EVERY_DETECTOR, Vetoes, select
-from gmmplus.units import format_duration
 
 Paths = str | Path | Sequence[str | Path]
 SHOWN = ("rho[0]", "netcc[0]", "frequency[0]")  # kept for people to read, where files have them

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import attributes_of
 from gmmplus.features import ensemble_features, paper_features
 from gmmplus.search import inputs
 from gmmplus.triggers import read
+from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.selection import recovered
 
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import Defined, Expression
 from gmmplus.model import Model, Period
+from gmmplus.ranking.recipes import reachable_ifar
+from gmmplus.rates.sensitivity import Outcome, Sensitivity, amplitudes, measure
+from gmmplus.rates.significance import Background
 from gmmplus.search import backgrounds, inputs, periods
-from gmmplus.search.recipes import reachable_ifar
-from gmmplus.sensitivity import Outcome, Sensitivity, amplitudes, measure
 from gmmplus.settings import Settings
-from gmmplus.significance import Background
 from gmmplus.triggers import TriggerSet
+from gmmplus.triggers.expressions import Defined, Expression
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.selection import Vetoes, recovered
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import attributes_of
 from gmmplus.model import Model, Period
 from gmmplus.search.inputs import require_alike
 from gmmplus.triggers import TriggerSet
+from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.production import LATEST_GPS
 from gmmplus.triggers.segments import covered
 from gmmplus.triggers.selection import Vetoes, select

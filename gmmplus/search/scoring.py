@@ -9,15 +9,16 @@ import pandas as pd
 
 from gmmplus.cores import map_threads
 from gmmplus.errors import InputError
-from gmmplus.expressions import attributes_of
+from gmmplus.io.units import YEAR, format_duration
 from gmmplus.model import Model, Period
+from gmmplus.rates.significance import Background, p_value
 from gmmplus.search import backgrounds, inputs, periods
 from gmmplus.settings import Settings
-from gmmplus.significance import Background, p_value
 from gmmplus.triggers import TriggerSet
+from gmmplus.triggers.expressions import attributes_of
+from gmmplus.triggers.lists import read_events
 from gmmplus.triggers.production import LAGS_PER_SUPER_LAG, ZERO_LAG
-from gmmplus.triggers.segments import coalesce, read_events, within
-from gmmplus.units import YEAR, format_duration
+from gmmplus.triggers.segments import coalesce, within
 
 log = logging.getLogger(__name__)
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import attributes_of
 from gmmplus.features import EMPHASIS, ensemble_features, paper_features
+from gmmplus.io.units import format_duration
 from gmmplus.model import Model, Period, identity_of
+from gmmplus.ranking.recipes import RECIPES, Fitter, TrainingSet, fit_here, reachable_ifar
 from gmmplus.search import inputs
-from gmmplus.search.recipes import RECIPES, Fitter, TrainingSet, fit_here, reachable_ifar
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet
+from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.selection import Vetoes, recovered
-from gmmplus.units import format_duration
 
 log = logging.getLogger(__name__)
 

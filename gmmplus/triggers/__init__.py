@@ -6,11 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from gmmplus.cores import map_processes, track
-from gmmplus.files import checksum
+from gmmplus.io.files import checksum
+from gmmplus.io.loading import require_rows
 from gmmplus.triggers import cwb, plain, pycwb
 from gmmplus.triggers.consistency import combine
 from gmmplus.triggers.paths import find
-from gmmplus.triggers.production import Production, require_rows
+from gmmplus.triggers.production import Production
 from gmmplus.triggers.table import TriggerSet
 
 __all__ = ["TriggerSet", "read", "read_networks"]

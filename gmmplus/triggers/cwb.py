@@ -10,17 +10,16 @@ import numpy as np
 
 from gmmplus.cores import map_threads
 from gmmplus.errors import InputError
+from gmmplus.io.loading import MAX_ROWS, require_rows
 from gmmplus.triggers import root
 from gmmplus.triggers.paths import PRUNED, companion, cuts_of
 from gmmplus.triggers.production import (
     CUSTOMARY_ORDER,
-    MAX_ROWS,
     Columns,
     Production,
     Selection,
     Source,
     network_of,
-    require_rows,
     rho_definition,
     slide_number,
 )

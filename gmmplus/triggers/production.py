@@ -15,7 +15,6 @@ LATEST_GPS = 2.2e9  # the year 2049: anything later is a time in some other unit
 ZERO_LAG = 0
 UNLABELLED = -1  # the slide of a table with no lags: background in training, candidates in scoring
 LAGS_PER_SUPER_LAG = 10**6
-MAX_ROWS = 10**8  # an observing run has 10^6 triggers, and 10^7 rows of livetime
 SOME_FLAGS = ["vetoed"]  # triggers are flagged, but the file does not say by which vetoes
 
 
@@ -87,14 +86,6 @@ class Production:
     triggers: Columns
     livetime: Columns | None = None
     injections: Columns | None = None
-
-
-def require_rows(path: Path | str, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(
-            f"{path}: {rows:,} rows are over the limit of {MAX_ROWS:,}. "
-            "Cut the weakest triggers, or use fewer slides."
-        )
 
 
 def network_of(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.triggers.columns import load_parquet
+from gmmplus.io.loading import load_parquet
 from gmmplus.triggers.paths import companion
 from gmmplus.triggers.production import (
     ZERO_LAG,

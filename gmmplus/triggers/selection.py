@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import Expression
+from gmmplus.triggers.expressions import Expression
 from gmmplus.triggers.production import ZERO_LAG
 from gmmplus.triggers.segments import coalesce, covered, intersect, within
 from gmmplus.triggers.table import TriggerSet

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from followup.settings import CHECKPOINT_EXIT_CODE, CHECKPOINT_VARIABLE
 from gmmplus.errors import InputError
-from gmmplus.files import read_json, replacing, write_text
+from gmmplus.io.files import read_json, replacing, write_text
 from gmmplus.jobs import Job, Work, name_of, named, next_round
 from gmmplus.jobs.condor import transfer
 from gmmplus.jobs.condor.cluster import DOUBLINGS, Cluster

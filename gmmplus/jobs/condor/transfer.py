@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 
 from gmmplus.errors import InputError
-from gmmplus.files import read_json, replacing, write_text
+from gmmplus.io.files import read_json, replacing, write_text
 from gmmplus.jobs import Job
 
 DAG = "dag"  # in the output folder

@@ -22,8 +22,8 @@ from followup.settings import Settings
 from gmmplus.cli.followup import followup
 from gmmplus.errors import InputError
 from gmmplus.followups import candidates, run
-from gmmplus.handover import HandoverSettings
 from gmmplus.jobs.local import run_rounds
+from gmmplus.settings import HandoverSettings
 
 STRAIN = Path(gmmplus.__file__).parent / "demo_data" / "strain"
 CUSP = 1238400213.972  # planted in the simulated strain, with SNR 20

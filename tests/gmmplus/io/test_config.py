@@ -6,8 +6,8 @@ import pytest
 
 from followup.settings import Settings
 from gmmplus.errors import InputError
-from gmmplus.handover import HandoverSettings
 from gmmplus.io.config import read_yaml, validate
+from gmmplus.settings import HandoverSettings
 
 ROOT = Path(__file__).parents[3]
 CONFIG = """
@@ -100,5 +100,5 @@ def test_the_shipped_configs_name_files_that_exist():
 
 
 def test_settings_load_without_the_heavy_libraries():
-    code = "import sys, gmmplus.handover; print({'bilby', 'gwpy', 'pandas'} & set(sys.modules))"
+    code = "import sys, gmmplus.settings; print({'bilby', 'gwpy', 'uproot'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

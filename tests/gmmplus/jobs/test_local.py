@@ -6,7 +6,7 @@ from pathlib import Path
 import joblib
 import pytest
 
-from gmmplus.files import WriteError, write_text
+from gmmplus.io.files import WriteError, write_text
 from gmmplus.jobs import Job, Work
 from gmmplus.jobs.local import run_jobs, run_rounds
 

@@ -157,7 +157,7 @@ def test_triggers_that_change_after_set_up_are_not_scored_by_the_old_folds(train
     ("change", "complaint"),
     [
         ({"function": "os:system"}, "is no job"),
-        ({"function": "gmmplus.files:write_text"}, "is no job"),
+        ({"function": "gmmplus.io.files:write_text"}, "is no job"),
         ({"version": "0.0"}, r"for gmmplus 0\.0"),
     ],
 )

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gmmplus.classifier import Classifier
 from gmmplus.features import Bounds
 from gmmplus.mixture.contrast import contrast, signal_chance
 from gmmplus.mixture.density import Mixture, average
 from gmmplus.mixture.em import Sample
+from gmmplus.ranking.classifier import Classifier
 
 _FLOOR = 0.01  # of each feature's variance; it also spreads a point mass such as Qveto[0] = 0
 _SHRINKAGE = 50

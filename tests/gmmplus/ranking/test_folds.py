@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gmmplus import folds
+from gmmplus.ranking import folds
 
 SEGMENT = 600.0
 

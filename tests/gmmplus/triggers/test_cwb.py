@@ -6,7 +6,7 @@ import pytest
 
 import gmmplus
 from gmmplus.errors import InputError
-from gmmplus.significance import Background
+from gmmplus.rates.significance import Background
 from gmmplus.triggers import read
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.selection import recovered, select

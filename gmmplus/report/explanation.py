@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import attributes_of
 from gmmplus.features import evaluate
 from gmmplus.model import Model, Period
+from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.production import slide_number
 
 

@@ -5,12 +5,12 @@ from sklearn import mixture
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gmmplus import GaussianMixture, GMMClassifier
-from gmmplus.classifier.ensemble import _thin
 from gmmplus.features import evaluate, paper_features
 from gmmplus.mixture.contrast import contrast
 from gmmplus.mixture.density import Mixture
 from gmmplus.mixture.em import Sample
 from gmmplus.mixture.ladder import ladder
+from gmmplus.ranking.ensemble import _thin
 from tests.samples import BACKGROUND, as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

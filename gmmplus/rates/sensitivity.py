@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.cores import track
-from gmmplus.efficiency import Curve, average, fit_curve
 from gmmplus.errors import InputError
-from gmmplus.significance import Background
-from gmmplus.units import YEAR
+from gmmplus.io.units import YEAR
+from gmmplus.rates.efficiency import Curve, average, fit_curve
+from gmmplus.rates.significance import Background
 
 REPLICATES = 400
 LEVELS = (50, 10, 90)

@@ -10,7 +10,8 @@ from pyarrow import parquet
 import gmmplus
 from gmmplus.errors import InputError
 from gmmplus.triggers import read
-from gmmplus.triggers.segments import covered, read_events, read_segments
+from gmmplus.triggers.lists import read_events, read_segments
+from gmmplus.triggers.segments import covered
 from gmmplus.triggers.selection import recovered
 from tests.samples import ATTRIBUTES, BACKGROUND, CHUNKS, SMALL, WNB, as_table
 

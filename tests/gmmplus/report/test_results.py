@@ -8,14 +8,15 @@ import pandas as pd
 import pytest
 
 import gmmplus
-from gmmplus.handover import HandoverSettings, chosen
+from gmmplus.followups.candidates import chosen
+from gmmplus.io.tables import read_table, write_table
+from gmmplus.rates.sensitivity import amplitudes
 from gmmplus.report import summaries
-from gmmplus.sensitivity import amplitudes
-from gmmplus.tables import read_table, write_table
+from gmmplus.settings import HandoverSettings
 from gmmplus.triggers import read
 from tests.samples import ADHOC, BACKGROUND, CHUNKS, PLANTED, WNB, as_table, train, write
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 
 
 def test_the_report_leaves_out_another_models_results(cli, tmp_path):

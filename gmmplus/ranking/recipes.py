@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from gmmplus import folds
-from gmmplus.classifier import Classifier, ensemble, grid, require_enough
 from gmmplus.cores import track
 from gmmplus.errors import InputError
-from gmmplus.expressions import Defined, Expression
 from gmmplus.features import EMPHASIS, LOUDNESS, evaluate
+from gmmplus.io.units import format_duration, parse_duration
+from gmmplus.ranking import ensemble, folds, grid
+from gmmplus.ranking.classifier import Classifier, require_enough
+from gmmplus.rates.significance import Background
 from gmmplus.settings import Settings
-from gmmplus.significance import Background
 from gmmplus.triggers import TriggerSet
+from gmmplus.triggers.expressions import Defined, Expression
 from gmmplus.triggers.production import UNLABELLED, ZERO_LAG
-from gmmplus.units import format_duration, parse_duration
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gmmplus.classifier import Classifier
 from gmmplus.cores import track
 from gmmplus.features import Bounds
 from gmmplus.mixture.density import Mixture
 from gmmplus.mixture.em import Sample
 from gmmplus.mixture.ladder import ladder
+from gmmplus.ranking.classifier import Classifier
 
 
 def default_counts(triggers: int) -> list[int]:

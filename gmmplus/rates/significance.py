@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from gmmplus.errors import InputError
+from gmmplus.io.units import format_duration
 from gmmplus.triggers.segments import coalesce, covered, within
-from gmmplus.units import format_duration
 
 BLOCK_SECONDS = 10.0
 _BLOCKS = 4093  # blocks share weights modulo this prime, so that any two rankings can be paired

@@ -13,9 +13,9 @@ from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from gmmplus.classifier.ensemble import default_counts, fit_ensemble
 from gmmplus.mixture.density import Mixture
 from gmmplus.mixture.em import Sample
+from gmmplus.ranking.ensemble import default_counts, fit_ensemble
 
 Seed = int | np.random.RandomState | None
 _FLOATS = [np.float64, np.float32]

@@ -12,8 +12,8 @@ import pandas as pd
 
 from gmmplus.cores import map_threads
 from gmmplus.errors import InputError
-from gmmplus.files import buffered, replacing
-from gmmplus.triggers.columns import load
+from gmmplus.io.files import buffered, replacing
+from gmmplus.io.loading import load
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}

@@ -14,15 +14,15 @@ from typing import Any
 import joblib
 import numpy as np
 
-from gmmplus.classifier import Classifier
-from gmmplus.classifier.ensemble import fit_ensemble
-from gmmplus.classifier.grid import search_grid
 from gmmplus.errors import InputError
-from gmmplus.files import read_json, reserving, write_text
 from gmmplus.io.config import validate
+from gmmplus.io.files import read_json, reserving, write_text
 from gmmplus.jobs import Job, Work, runnable
 from gmmplus.jobs.folders import kind_of
 from gmmplus.model import load_archive, rebuilt, save_archive
+from gmmplus.ranking.classifier import Classifier
+from gmmplus.ranking.ensemble import fit_ensemble
+from gmmplus.ranking.grid import search_grid
 from gmmplus.search import inputs
 from gmmplus.search.training import read_training, train, train_period
 from gmmplus.settings import Settings

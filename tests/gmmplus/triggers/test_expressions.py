@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gmmplus.errors import InputError
-from gmmplus.expressions import Expression
-from gmmplus.units import format_duration, parse_duration
+from gmmplus.io.units import format_duration, parse_duration
+from gmmplus.triggers.expressions import Expression
 
 TABLE = pd.DataFrame({"rho[0]": [5.0, 9.0, 12.0], "netcc[0]": [0.9, 0.6, 0.8], "norm": [0, 1, 2]})
 

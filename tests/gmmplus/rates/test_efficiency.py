@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from gmmplus.efficiency import average, fit_curve
-from gmmplus.sensitivity import Outcome, fit_curves, measure
-from gmmplus.significance import Background
+from gmmplus.rates.efficiency import average, fit_curve
+from gmmplus.rates.sensitivity import Outcome, fit_curves, measure
+from gmmplus.rates.significance import Background
 
 GRID = 5e-23 * np.sqrt(3) ** np.arange(9)
 SHAPES = {  # how log10 of an injection's response scatters, and the share that is never found

@@ -12,11 +12,11 @@ from markupsafe import escape
 from scipy.stats import poisson
 
 import gmmplus
+from gmmplus.io.tables import read_table, write_table
 from gmmplus.report.search_plots import poisson_quantile
-from gmmplus.tables import read_table, write_table
 from tests.samples import ADHOC, BACKGROUND, CHUNKS, WNB
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[3]
 
 
 def test_help_imports_nothing_heavy():

@@ -6,9 +6,9 @@ import pytest
 import gmmplus
 from gmmplus.errors import InputError
 from gmmplus.features import evaluate
-from gmmplus.significance import Background
+from gmmplus.io.units import YEAR
+from gmmplus.rates.significance import Background
 from gmmplus.triggers import read
-from gmmplus.units import YEAR
 from tests.samples import as_table, tables, write
 
 

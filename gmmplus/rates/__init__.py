@@ -1,0 +1,1 @@
+"""From any ranking statistic to false-alarm rates, efficiencies and hrss50."""
