@@ -2,10 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gmmplus.mixture.blocks import exponentiate, map_blocks, monomials, pack
+
+_ROUNDING = 1e-4  # the most that float64 may change a component's log-density by, at worst
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Components whose log-densities are written about one origin. Far from it, terms cancel."""
+
+    rows: np.ndarray
+    origin: np.ndarray
+    coefficients: np.ndarray
+
+    def monomials(self, points: np.ndarray) -> np.ndarray:
+        return monomials((points - self.origin).T, self.coefficients.dtype)
 
 
 @dataclass(frozen=True)
@@ -30,21 +45,47 @@ class Mixture:
         forms[:, 0, 0] += np.log(self.weights) - log_volume - d / 2 * np.log(2 * np.pi)
         return pack(forms)
 
+    def rounding(self, origin: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """How far each component's log-density, near its mean, magnifies a relative error."""
+        spread = np.sqrt(self.covariances.diagonal(axis1=1, axis2=2))
+        size = monomials((np.abs(self.means - origin) + spread).T, np.float64).T
+        return (np.abs(coefficients) * size).sum(axis=1)
+
+    def frames(self, rows: np.ndarray) -> list[Frame]:
+        """These components in groups, each near enough to its origin for float64: mostly one."""
+        frames = []
+        while len(rows):
+            part, heaviest = self.take(rows), self.weights[rows].argmax()
+            origin = part.means[heaviest]
+            coefficients = part.coefficients(origin)
+            near = part.rounding(origin, coefficients) * 2.0**-53 < _ROUNDING
+            near[heaviest] = True
+            frames.append(Frame(rows[near], origin, coefficients[near]))
+            rows = rows[~near]
+        return frames
+
+    @cached_property
+    def _frames(self) -> list[Frame]:
+        return self.frames(np.arange(len(self)))
+
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """For points of shape (n, features). The products are in float64: rates rest on them."""
-        origin = self.weights @ self.means
-        coefficients = self.coefficients(origin)
-        result = np.empty(len(points))
+        frames, result = self._frames, np.empty(len(points))
 
         def evaluate(blocks: Iterator[slice]) -> None:
             for block in blocks:
-                terms = coefficients @ monomials(points[block].T - origin[:, None], np.float64)
+                parts = [each.coefficients @ each.monomials(points[block]) for each in frames]
+                terms = np.vstack(parts) if len(parts) > 1 else parts[0]
                 result[block] = exponentiate(terms, np.empty(terms.shape, np.float32))[1]
 
         map_blocks(evaluate, len(points))
         return result
 
-    def rescaled(self, scale: np.ndarray, shift: np.ndarray) -> "Mixture":
+    def take(self, rows: np.ndarray | slice) -> "Mixture":
+        """Some of the components, with their weights as they are."""
+        return Mixture(self.weights[rows], self.means[rows], self.covariances[rows])
+
+    def rescaled(self, scale: np.ndarray, shift: np.ndarray | float = 0.0) -> "Mixture":
         """The mixture of scale * x + shift."""
         covariances = self.covariances * np.outer(scale, scale)
         return Mixture(self.weights, self.means * scale + shift, covariances)

@@ -6,9 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmplus.mixture.blocks import exponentiate, map_blocks, monomials, unpack
-from gmmplus.mixture.density import Mixture
+from gmmplus.mixture.density import Frame, Mixture
 
 _ROUNDING = 0.05  # the most that float32 may change a component's log-density by, at worst
+_STEEPEST = 1e12  # past this coefficient, even a negligible share of a far point widens a component
+_NO_SHARE = 1e-21  # just above the least that `exponentiate` gives
+_GAP = 10  # a jump by this factor in distance from the median ends the bulk
+_LONGEST_TAIL = 1e4  # typical distances from the median: the bulk ends here even with no gap
+_FURTHEST_SEED = 1e5  # standard deviations; k-means cannot square more and still see the bulk
+_THINNEST = 1e-12  # of a component's own second moments: float64 resolves no thinner direction
 
 
 @dataclass(frozen=True)
@@ -20,117 +26,142 @@ class Fit:
 
 
 class Sample:
-    """Weighted points to fit, and how far covariances are held from collapsing.
-
-    `floor` is added to every variance. `shrinkage` is how many points' worth of the components'
-    pooled covariance each component is given.
-    """
+    """Weighted points to fit. `floor` is added to every variance."""
 
     def __init__(
-        self,
-        points: np.ndarray,
-        weights: np.ndarray | None = None,
-        floor: float | np.ndarray = 1e-6,
-        shrinkage: float = 0.0,
+        self, points: np.ndarray, weights: np.ndarray | None = None, floor: float = 1e-6
     ) -> None:
-        self.points = points
+        self.points, self.floor = points, floor
         self.weights = np.ones(len(points)) if weights is None else weights / weights.mean()
         # A median lies on a point mass if it can, and there the monomials cancel nothing.
-        self.origin = np.median(points[:: 1 + len(points) // 10_000], axis=0).astype(float)
-        self.scale = np.array([column.std(dtype=float) for column in points.T])
-        self.scale = np.sqrt(self.scale**2 + floor)
-        self.scale[self.scale == 0] = 1
-        self.floor = np.maximum(floor / self.scale**2, 1e-10)
-        self.shrinkage = shrinkage
+        few = np.sort(points[:: 1 + len(points) // 10_000].T).astype(float)
+        self.origin = few[:, few.shape[1] // 2]
+        self.far = np.zeros(len(points), bool)
+        self.scale, reach = np.ones((2, len(few)))
+        for j, column in enumerate(points.T):
+            offsets = column - self.origin[j]
+            distances = np.abs(offsets)
+            near = distances <= _bulk_reach(np.abs(few[j] - self.origin[j]))
+            self.far |= ~near
+            self.scale[j] = np.sqrt(offsets[near].var() + floor) or 1
+            reach[j] = distances.max() + self.scale[j]
+        # EM works in units that no point exceeds. Powers of two round nothing.
+        self.unit = 2 ** np.ceil(np.log2(reach))
 
     def draw(self, most: int, rng: np.random.Generator) -> "Sample":
-        """At most so many of the points."""
+        """So many of the points, and all the far ones, which need components of their own."""
         if len(self.points) <= most:
             return self
-        rows = rng.choice(len(self.points), most, replace=False)
-        floor = self.floor * self.scale**2
-        return Sample(self.points[rows], self.weights[rows], floor, self.shrinkage)
+        drawn = self.far.copy()
+        drawn[rng.choice(len(self.points), most, replace=False)] = True
+        weights = self.weights[drawn] * np.where(self.far[drawn], most / len(self.points), 1)
+        return Sample(self.points[drawn], weights, self.floor)
 
     def fit(self, start: Mixture, max_iter: int = 100, tol: float = 1e-3) -> Fit:
         """Iterate until the mean log-likelihood gains less than `tol`."""
-        mixture = start.rescaled(1 / self.scale, -self.origin / self.scale)
+        mixture = start.rescaled(1 / self.unit)
         now, converged, iteration = -np.inf, False, 0
         while iteration < max_iter and not converged:
             before = now
-            sums, now = self._expect(mixture)
-            mixture = self._maximise(sums)
+            sums, origins, now = self._expect(mixture)
+            mixture = self._maximise(sums, origins)
             iteration, converged = iteration + 1, abs(now - before) < tol
-        mixture = mixture.rescaled(self.scale, self.origin)
-        return Fit(mixture, iteration, converged, now - np.log(self.scale).sum())
+        return Fit(mixture.rescaled(self.unit), iteration, converged, now - np.log(self.unit).sum())
 
     def start(self, components: int, rng: np.random.Generator) -> Mixture:
-        """A first guess: k-means++ and a few of Lloyd's steps, on a draw of the points."""
+        """A first guess: the clusters of k-means, on a draw of the points."""
         drawn = self.draw(max(4000, 50 * components), rng)
-        points, weights = (drawn.points - self.origin) / self.scale, drawn.weights
-        centres = _seeds(points, weights, components, rng)
-        terms = monomials(points.T, np.float64) * weights
-        d = points.shape[1]
-        for rows in [d + 1] * 5 + [len(terms)]:  # only the last step needs second moments
-            nearest = (points @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
-            sums = np.stack([np.bincount(nearest, row, components) for row in terms[:rows]], axis=1)
-            np.divide(sums[:, 1 : d + 1], sums[:, :1], out=centres, where=sums[:, :1] > 0)
-        return self._maximise(sums).rescaled(self.scale, self.origin)
+        standard = (drawn.points - self.origin) / self.scale
+        if drawn.far.any():
+            standard = _FURTHEST_SEED * np.arcsinh(standard / _FURTHEST_SEED)
+        nearest = _clusters(standard, drawn.weights, components, rng)
+        points, origins = (
+            drawn.points / self.unit,
+            np.tile(self.origin / self.unit, (components, 1)),
+        )
+        origins[nearest] = points  # any one of its own
+        terms = monomials((points - origins[nearest]).T, np.float64) * drawn.weights
+        sums = np.stack([np.bincount(nearest, row, components) for row in terms], axis=1)
+        return self._maximise(sums, origins).rescaled(self.unit)
 
-    def _expect(self, mixture: Mixture) -> tuple[np.ndarray, float]:
-        """Each component's sums of monomials, and the mean log-likelihood."""
-        coefficients = mixture.coefficients()
-        # Narrow components far from the origin cancel badly, so they alone are done in float64.
-        spread = np.sqrt(mixture.covariances.diagonal(axis1=1, axis2=2))
-        size = monomials((np.abs(mixture.means) + spread).T, np.float64).T
-        narrow = (np.abs(coefficients) * size).sum(axis=1) * 2.0**-24 > _ROUNDING
-        order, split = np.argsort(narrow, kind="stable"), int((~narrow).sum())
-        wide, exact = coefficients[~narrow].astype(np.float32), coefficients[narrow]
+    def _frames(self, mixture: Mixture) -> list[Frame]:
+        """First the components that float32 serves; then the narrow and the far, in float64."""
+        origin = self.origin / self.unit
+        coefficients = mixture.coefficients(origin)
+        wide = mixture.rounding(origin, coefficients) * 2.0**-24 < _ROUNDING
+        wide &= np.abs(coefficients).max(axis=1) < _STEEPEST
+        single = Frame(np.flatnonzero(wide), origin, coefficients[wide].astype(np.float32))
+        return [single, *mixture.frames(np.flatnonzero(~wide))]
+
+    def _expect(self, mixture: Mixture) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each component's sums of monomials, their origins, and the mean log-likelihood."""
+        frames = self._frames(mixture)
+        ends = np.cumsum([len(frame.rows) for frame in frames])
+        places = [slice(end - len(f.rows), end) for f, end in zip(frames, ends, strict=True)]
+        shape = len(mixture), frames[0].coefficients.shape[1]
 
         def accumulate(blocks: Iterator[slice]) -> tuple[np.ndarray, float]:
-            sums, log_likelihood = np.zeros_like(coefficients), 0.0
+            sums, log_likelihood = np.zeros(shape), 0.0
             for block in blocks:
-                points = ((self.points[block] - self.origin) / self.scale).T
-                shares = np.empty((len(mixture), points.shape[1]), np.float32)
-                single = monomials(points, np.float32)
-                np.matmul(wide, single, out=shares[:split])
-                if len(exact):
-                    double = monomials(points, np.float64)
-                    shares[split:] = exact @ double
+                points, weights = self.points[block] / self.unit, self.weights[block]
+                terms = [frame.monomials(points) for frame in frames]
+                shares = np.empty((len(mixture), len(points)), np.float32)
+                np.matmul(frames[0].coefficients, terms[0], out=shares[places[0]])
+                for frame, place, own in zip(frames[1:], places[1:], terms[1:], strict=True):
+                    shares[place] = np.maximum(frame.coefficients @ own, np.finfo(np.float32).min)
                 total, log_density = exponentiate(shares, shares)
-                weights = self.weights[block]
                 log_likelihood += weights @ log_density
-                single *= (weights / total).astype(np.float32)
-                sums[:split] += shares[:split] @ single.T
-                if len(exact):
-                    sums[split:] += (shares[split:] * (weights / total)) @ double.T
+                exact = shares[ends[0] :]
+                exact *= exact > _NO_SHARE
+                for place, own in zip(places, terms, strict=True):
+                    own *= (weights / total).astype(own.dtype)
+                    sums[place] += shares[place] @ own.T
             return sums, log_likelihood
 
         parts = map_blocks(accumulate, len(self.points))
-        sums = np.empty_like(coefficients)
-        sums[order] = sum(part[0] for part in parts)
-        return sums, sum(part[1] for part in parts) / len(self.points)
+        order = np.argsort(np.concatenate([frame.rows for frame in frames]))
+        origins = np.array([frame.origin for frame in frames for _ in frame.rows])
+        sums, log_likelihood = (sum(each) for each in zip(*parts, strict=True))
+        return sums[order], origins[order], log_likelihood / len(self.points)
 
-    def _maximise(self, sums: np.ndarray) -> Mixture:
-        moments = unpack(sums, self.points.shape[1])
-        counts = moments[:, 0, 0] + 1e-12
-        means = moments[:, 0, 1:] / counts[:, None]
-        scatter = moments[:, 1:, 1:] - moments[:, 1:, :1] * means[:, None, :]
-        pooled = scatter.sum(axis=0) / counts.sum()
-        covariances = (scatter + self.shrinkage * pooled) / (counts + self.shrinkage)[:, None, None]
+    def _maximise(self, sums: np.ndarray, origins: np.ndarray) -> Mixture:
+        counts = np.maximum(sums[:, 0], 1e-12)  # a component may be left with no point
+        moments = unpack(sums / counts[:, None], len(self.unit))
+        shifts, squares = moments[:, 0, 1:], moments[:, 1:, 1:]
+        covariances = squares - shifts[:, :, None] * shifts[:, None, :]
+        sizes = squares.diagonal(axis1=1, axis2=2)
+        floor = (self.floor or _THINNEST * self.scale**2) / self.unit**2
+        floors = np.maximum(floor, _THINNEST * sizes)[:, None] * np.eye(len(floor))
         try:
-            np.linalg.cholesky(covariances + np.diag(self.floor / 2))
+            np.linalg.cholesky(covariances + floors / 2)
         except np.linalg.LinAlgError:  # rounding took a collapsed direction below zero
-            variances, axes = np.linalg.eigh(covariances)
-            covariances = (axes * np.maximum(variances, 0)[:, None, :]) @ axes.mT
-        return Mixture(counts / counts.sum(), means, covariances + np.diag(self.floor))
+            scale = np.sqrt(sizes + floor)[:, :, None]
+            variances, axes = np.linalg.eigh(covariances / scale / scale.mT)
+            covariances = (scale * axes * np.maximum(variances, 0)[:, None, :]) @ (scale * axes).mT
+        return Mixture(counts / counts.sum(), origins + shifts, covariances + floors)
 
 
-def _seeds(
+def _bulk_reach(distances: np.ndarray) -> float:
+    """The distance from the median past which a point says nothing of the others' scale."""
+    distances = np.sort(distances[distances > 0])
+    outer = distances[len(distances) * 2 // 5 :]  # under a half, which may be a far cluster
+    if not len(outer):
+        return 0.0
+    last = np.append(outer[1:] > _GAP * outer[:-1], True).argmax()
+    return min(_GAP * outer[last], _LONGEST_TAIL * outer[0])
+
+
+def _clusters(
     points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Greedy k-means++."""
+    """Each point's cluster, after greedy k-means++ and a few of Lloyd's steps."""
     from sklearn.cluster import kmeans_plusplus
 
     distinct, seed = min(count, len(points)), int(rng.integers(2**31))
-    seeds = kmeans_plusplus(points, distinct, sample_weight=weights, random_state=seed)[0]
-    return np.resize(seeds, (count, points.shape[1]))
+    centres = kmeans_plusplus(points, distinct, sample_weight=weights, random_state=seed)[0]
+    terms = np.vstack([weights, points.T * weights])
+    for _ in range(6):
+        nearest = (points @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
+        sums = np.stack([np.bincount(nearest, row, distinct) for row in terms], axis=1)
+        np.divide(sums[:, 1:], sums[:, :1], out=centres, where=sums[:, :1] > 0)
+    return nearest

@@ -95,7 +95,7 @@ def _with_tails(signal: Mixture, background: Mixture, dearest: Mixture) -> tuple
 
 
 def _fit_each(points: np.ndarray, counts: np.ndarray, rng: np.random.Generator) -> list[Mixture]:
-    sample = Sample(points, floor=_FLOOR, shrinkage=_SHRINKAGE)
+    sample = Sample(points, floor=_FLOOR)
     draws = ((sample.draw(_MOST_TO_FIT, rng), count) for count in counts)
     return [draw.fit(draw.start(count, rng), 30, 3e-3).mixture for draw, count in draws]
 

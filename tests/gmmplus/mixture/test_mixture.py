@@ -28,7 +28,7 @@ def by_scipy(fitted, points):
         stats.multivariate_normal(mean, stats.Covariance.from_cholesky(root)).logpdf(points)
         for mean, root in zip(fitted.means_, np.linalg.cholesky(fitted.covariances_), strict=True)
     ]
-    return special.logsumexp(terms, axis=0, b=fitted.weights_[:, None])
+    return special.logsumexp(np.c_[terms], axis=0, b=fitted.weights_[:, None])
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +75,67 @@ def test_em_steps_equal_scikit_learns(seed, narrow):
     ).fit(points)
     np.testing.assert_allclose(ours.weights, theirs.weights_, atol=1e-4)
     np.testing.assert_allclose(ours.log_density(points), theirs.score_samples(points), atol=0.02)
+
+
+def with_far_points(kind, distance, seed, n):
+    """Two blobs, then far rows; and how many groups those make."""
+    rng = np.random.default_rng(seed)
+    bulk, column = rng.normal(size=(n, 3)), seed % 3
+    bulk[::2] += 8
+    axes = np.roll(np.eye(3), column, axis=1)
+    far, groups = {
+        "one": (distance * axes[:1], 1),
+        "oblique": (distance * rng.uniform(0.5, 1, (1, 3)), 1),
+        "several": (distance * np.array([[1, 0, 0], [-1, 0, 0], [0, 30, 1]]) @ axes, 3),
+        "a cluster": (distance * axes[0] + rng.normal(size=(n // 10, 3)), 1),
+        "half": (distance * axes[0] + rng.normal(size=(n, 3)), 1),
+    }[kind]
+    return bulk, far + rng.normal(size=far.shape), groups
+
+
+@pytest.mark.parametrize("kind", ["one", "oblique", "several", "a cluster", "half"])
+@pytest.mark.parametrize("distance", [1e3, 1e6, 1e9, 1e13, 1e20, -1e30])
+@pytest.mark.parametrize(
+    ("seed", "n", "dtype"), [(0, 2000, float), (1, 12_000, float), (2, 6000, np.float32)]
+)
+def test_far_points_leave_the_bulk_as_scikit_learn_fits_it_alone(kind, distance, seed, n, dtype):
+    bulk, far, groups = with_far_points(kind, distance, seed, n)
+    points = np.random.default_rng(seed).permutation(np.vstack([bulk, far])).astype(dtype)
+    ours = GaussianMixture(2 + groups, random_state=seed).fit(points)
+    theirs = mixture.GaussianMixture(2, random_state=seed).fit(bulk)
+    expected = theirs.score_samples(bulk) + np.log(n / len(points))
+    np.testing.assert_allclose(ours.score_samples(bulk), expected, atol=0.01)
+    far = far.astype(dtype).astype(float)
+    np.testing.assert_allclose(ours.score_samples(far), by_scipy(ours, far), atol=1e-3)
+    assert ours.score(far) > -15
+
+
+@pytest.mark.parametrize("distance", [1e6, 1e12, 1e20])
+def test_a_far_point_of_any_weight_gets_its_own_component(distance):
+    bulk, far, _ = with_far_points("oblique", distance, 0, 6000)
+    counts = np.random.default_rng(0).integers(1, 4, len(bulk))
+    theirs = mixture.GaussianMixture(2, random_state=0).fit(np.repeat(bulk, counts, axis=0))
+    for weight in (1e-3, 1, 1e4):
+        ours = GaussianMixture(3, random_state=0)
+        ours.fit(np.vstack([bulk, far]), sample_weight=np.r_[counts, weight])
+        expected = theirs.score_samples(bulk) - np.log1p(weight / counts.sum())
+        np.testing.assert_allclose(ours.score_samples(bulk), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("distance", [1e4, 1e9, 1e20])
+def test_a_far_point_with_no_component_to_spare_widens_only_its_own_column(distance):
+    points = np.vstack(with_far_points("one", distance, 0, 2000)[:2])
+    ours, theirs = GaussianMixture().fit(points), mixture.GaussianMixture().fit(points)
+    np.testing.assert_allclose(ours.score_samples(points), theirs.score_samples(points), atol=0.01)
+
+
+@pytest.mark.parametrize("distance", [1e9, 1e20])
+def test_a_far_point_spoils_no_rung(distance):
+    bulk, far, _ = with_far_points("one", distance, 0, 6000)
+    np.testing.assert_allclose(Sample(np.vstack([bulk, far])).scale, bulk.std(axis=0), rtol=0.01)
+    theirs = mixture.GaussianMixture(2, random_state=0).fit(bulk).score(bulk)
+    for rung in ladder(Sample(np.vstack([bulk, far])), [3, 4, 9], np.random.default_rng(0)):
+        assert rung.log_density(bulk).mean() > theirs - 0.02
 
 
 def test_a_weight_is_a_repeat():
