@@ -33,7 +33,7 @@ REPLICATES = 100
 def rank_all(data, others, count, seed):
     """Each contender's statistic for the background, the bursts and `others`, for one split."""
     n, rng = len(data.background.detectors), np.random.default_rng(seed)
-    split = recipes.cross_split(data, count, np.random.default_rng(seed))
+    split = recipes.cross_split(data, count)
     default = recipes.cross_fit(data, Settings(folds=count, seed=seed)).folds
     sets = [data.background, data.signal, *others]
     fold = [split.assign(found.times, found.triggers["slide"].to_numpy()) for found in sets]

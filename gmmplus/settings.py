@@ -146,7 +146,7 @@ class Settings(PeriodSettings):
     validation_share: Share = Field(0.1, description="Paper's recipe: background to tune on.")
     test_share: Share = Field(0.2, description="Paper's recipe: background kept for rates.")
     signal_validation_share: Share = Field(0.2, description="Paper's recipe: signals to tune on.")
-    seed: int = Field(0, ge=0, description="Seeds the fits and the bootstrap.")
+    seed: int = Field(0, ge=0, description="Seeds the bootstrap and the paper's recipe only.")
     model: File = Field(
         Path("model.npz"), description="What `train` writes; by default in the working folder."
     )

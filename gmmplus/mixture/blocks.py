@@ -4,7 +4,7 @@ A Gaussian's log-density is linear in the monomials of x up to second order, and
 its sufficient statistics. So each half of an EM step is one matrix product.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeVar
 
@@ -14,10 +14,11 @@ from threadpoolctl import ThreadpoolController
 
 from gmmplus.cores import map_threads
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK = 1024
-_TASK = 8 * BLOCK  # fixed, so that sums do not depend on the number of cores
+_TASK = 8  # blocks; fixed, so that sums do not depend on the number of cores
 # Subnormal numbers are slow, and so is NumPy's maximum with a scalar.
 _NEGLIGIBLE = np.full(BLOCK, -50, np.float32)
 
@@ -61,14 +62,21 @@ def exponentiate(log_terms: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, np
     return total, peak + np.log(total)
 
 
-def map_blocks(function: Callable[[Iterator[slice]], Result], n: int) -> list[Result]:
+def slices(n: int) -> list[slice]:
+    """The blocks of n points."""
+    return [slice(first, first + BLOCK) for first in range(0, n, BLOCK)]
+
+
+def map_blocks(function: Callable[[list[slice]], Result], n: int) -> list[Result]:
     """Share n points among the cores: each call gets a run of consecutive blocks."""
-    tasks = [
-        (slice(first, first + BLOCK) for first in range(start, min(start + _TASK, n), BLOCK))
-        for start in range(0, n, _TASK)
-    ]
+    blocks = slices(n)
+    return map_cores(function, [blocks[i : i + _TASK] for i in range(0, len(blocks), _TASK)])
+
+
+def map_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """A thread a core. BLAS keeps to one, or its sums would depend on the number of cores."""
     with _blas().limit(limits=1, user_api="blas"):
-        return list(map_threads(function, tasks))
+        return list(map_threads(function, items))
 
 
 _blas = cache(ThreadpoolController)

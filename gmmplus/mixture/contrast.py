@@ -4,17 +4,30 @@ EM spends its components on the bulk, but a ranking is decided in the tails. The
 natural-gradient steps on the logistic loss of the log-ratio, as in extended Baum-Welch.
 """
 
-from collections.abc import Iterator
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 
-from gmmplus.mixture.blocks import exponentiate, map_blocks, monomials, unpack
+from gmmplus.mixture.blocks import exponentiate, monomials, slices, unpack
 from gmmplus.mixture.density import Mixture
 
-_STEPS = 20
-_RATE = 0.3
-_INERTIA = 60  # points' worth of resistance: a component that few points pull on hardly moves
+_STEPS = 20  # more would learn single signals by heart
+_RATE = 0.42  # the share of a full natural-gradient step that is taken
+_INERTIA = 20  # points' worth of resistance: a component that few points pull on hardly moves
+_MOST_STRETCH = 0.17  # of a covariance in one step, past which steps overshoot and swing
 _SOFTNESS = 0.4  # the log-ratio is overconfident, so the loss sees it scaled by this
+_MOST_ERROR = 0.8  # of one signal, weight included, so that no rate hangs on one
+_LONELY = 4  # chi-squared above its mean at which the pull of a signal on a component is halved
+
+
+class Batch(NamedTuple):
+    """Standardised points, and their weights. Both classes should weigh the same."""
+
+    signal: np.ndarray
+    signal_weights: np.ndarray
+    background: np.ndarray
+    background_weights: np.ndarray
 
 
 def signal_chance(log_ratio: np.ndarray, offset: float) -> np.ndarray:
@@ -23,20 +36,18 @@ def signal_chance(log_ratio: np.ndarray, offset: float) -> np.ndarray:
 
 
 def contrast(
-    pair: tuple[Mixture, Mixture],
-    points: np.ndarray,
-    is_signal: np.ndarray,
-    weights: np.ndarray,
-    offset: float,
+    pair: tuple[Mixture, Mixture], batches: list[Batch], offset: float
 ) -> tuple[Mixture, Mixture]:
-    """Refine (signal, background) on standardised points. Both classes should weigh the same."""
-    weights = weights * np.where(is_signal, 1, np.exp(_SOFTNESS * offset))
+    """Refine (signal, background). Each step takes the next batch."""
     split = len(pair[0])
-    for _ in range(_STEPS):
-        sums = _pull(pair, points, is_signal, weights, offset)
+    for batch in islice(cycle(batches), _STEPS):
+        bursts = _pull(pair, batch.signal, batch.signal_weights, True, offset)
+        glitches = _pull(pair, batch.background, batch.background_weights, False, offset)
+        glitches *= np.exp(_SOFTNESS * offset)
+        pull, size = bursts - glitches, bursts[:, 0] + glitches[:, 0]
         pair = (
-            _step(pair[0], sums[:split, :-1], sums[:split, -1]),
-            _step(pair[1], -sums[split:, :-1], sums[split:, -1]),
+            _step(pair[0], pull[:split], size[:split]),
+            _step(pair[1], -pull[split:], size[split:]),
         )
     return pair
 
@@ -44,32 +55,33 @@ def contrast(
 def _pull(
     pair: tuple[Mixture, Mixture],
     points: np.ndarray,
-    is_signal: np.ndarray,
     weights: np.ndarray,
+    is_signal: bool,
     offset: float,
 ) -> np.ndarray:
-    """Each component's monomials summed with the points' errors, and last the errors' size."""
+    """Each component's monomials, summed with the size of the points' errors."""
     coefficients = np.vstack([mixture.coefficients() for mixture in pair]).astype(np.float32)
-    split = len(pair[0])
-
-    def accumulate(blocks: Iterator[slice]) -> np.ndarray:
-        sums = np.zeros((len(coefficients), coefficients.shape[1] + 1))
-        for block in blocks:
-            terms = monomials(points[block].T, np.float32)
-            shares = coefficients @ terms
-            log_densities = []
-            for half in (shares[:split], shares[split:]):
-                total, log_density = exponentiate(half, half)
-                half /= total
-                log_densities.append(log_density)
-            chance = signal_chance(log_densities[0] - log_densities[1], offset)
-            error = (weights[block] * (is_signal[block] - chance)).astype(np.float32)
-            terms *= error
-            sums[:, :-1] += shares @ terms.T
-            sums[:, -1] += shares @ np.abs(error)
-        return sums
-
-    return np.sum(map_blocks(accumulate, len(points)), axis=0)
+    peaks = np.concatenate([mixture.log_peaks() for mixture in pair]).astype(np.float32)[:, None]
+    sums, split, undamped = np.zeros(coefficients.shape), len(pair[0]), 0.0
+    for block in slices(len(points)):
+        terms = monomials(points[block].T, np.float32)
+        shares = coefficients @ terms
+        if is_signal:
+            # A pull grows as chi-squared, so one lone signal would set T all round it.
+            damping = 1 + ((peaks - shares) * (2 / (points.shape[1] + _LONELY))) ** 2
+        halves = shares[:split], shares[split:]
+        totals, logs = zip(*(exponentiate(half, half) for half in halves), strict=True)
+        error = weights[block] * np.abs(is_signal - signal_chance(logs[0] - logs[1], offset))
+        undamped += error.sum()
+        if is_signal:
+            error /= np.hypot(1, error / _MOST_ERROR)
+        for half, total in zip(halves, totals, strict=True):
+            half *= (error / total).astype(np.float32)
+        if is_signal:
+            shares /= damping
+        sums += shares @ terms.T
+    # Damping moves the signals' pull among them. If it lessened the whole, T would sink.
+    return sums * undamped / (sums[:split, 0].sum() or 1)
 
 
 def _step(mixture: Mixture, sums: np.ndarray, size: np.ndarray) -> Mixture:
@@ -81,11 +93,9 @@ def _step(mixture: Mixture, sums: np.ndarray, size: np.ndarray) -> Mixture:
     frame[:, 1:, 1:] = np.linalg.inv(root)
     frame[:, 1:, :1] = -frame[:, 1:, 1:] @ mixture.means[..., None]
     pull = frame @ unpack(sums, d) @ frame.mT * (_RATE / (size + _INERTIA))[:, None, None]
-    stretch, axes = np.linalg.eigh(pull[:, 1:, 1:] - pull[:, :1, :1] * np.eye(d))
-    axes = root @ axes
+    stretch = pull[:, 1:, 1:] - pull[:, :1, :1] * np.eye(d)
+    stretch /= np.hypot(1, np.linalg.norm(stretch, axis=(1, 2), keepdims=True) / _MOST_STRETCH)
+    stretched = root + root @ stretch / 2
     weights = mixture.weights * np.exp(pull[:, 0, 0])
-    return Mixture(
-        weights / weights.sum(),
-        mixture.means + (root @ pull[:, 1:, :1])[..., 0],
-        (axes * np.exp(stretch.clip(-0.3, 0.3))[:, None]) @ axes.mT,
-    )
+    means = mixture.means + (root @ pull[:, 1:, :1])[..., 0]
+    return Mixture(weights / weights.sum(), means, stretched @ stretched.mT)

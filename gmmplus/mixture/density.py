@@ -1,6 +1,6 @@
 """A Gaussian mixture and its log-density."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +45,10 @@ class Mixture:
         forms[:, 0, 0] += np.log(self.weights) - log_volume - d / 2 * np.log(2 * np.pi)
         return pack(forms)
 
+    def log_peaks(self) -> np.ndarray:
+        """Each weighted component's log-density at its mean."""
+        return np.log(self.weights) - np.linalg.slogdet(2 * np.pi * self.covariances)[1] / 2
+
     def rounding(self, origin: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """How far each component's log-density, near its mean, magnifies a relative error."""
         spread = np.sqrt(self.covariances.diagonal(axis1=1, axis2=2))
@@ -72,7 +76,7 @@ class Mixture:
         """For points of shape (n, features). The products are in float64: rates rest on them."""
         frames, result = self._frames, np.empty(len(points))
 
-        def evaluate(blocks: Iterator[slice]) -> None:
+        def evaluate(blocks: list[slice]) -> None:
             for block in blocks:
                 parts = [each.coefficients @ each.monomials(points[block]) for each in frames]
                 terms = np.vstack(parts) if len(parts) > 1 else parts[0]

@@ -1,6 +1,5 @@
 """Expectation-maximisation, in float32 wherever that is exact enough."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -100,7 +99,7 @@ class Sample:
         places = [slice(end - len(f.rows), end) for f, end in zip(frames, ends, strict=True)]
         shape = len(mixture), frames[0].coefficients.shape[1]
 
-        def accumulate(blocks: Iterator[slice]) -> tuple[np.ndarray, float]:
+        def accumulate(blocks: list[slice]) -> tuple[np.ndarray, float]:
             sums, log_likelihood = np.zeros(shape), 0.0
             for block in blocks:
                 points, weights = self.points[block] / self.unit, self.weights[block]
@@ -121,8 +120,8 @@ class Sample:
         parts = map_blocks(accumulate, len(self.points))
         order = np.argsort(np.concatenate([frame.rows for frame in frames]))
         origins = np.array([frame.origin for frame in frames for _ in frame.rows])
-        sums, log_likelihood = (sum(each) for each in zip(*parts, strict=True))
-        return sums[order], origins[order], log_likelihood / len(self.points)
+        sums = np.sum([part[0] for part in parts], axis=0)
+        return sums[order], origins[order], sum(part[1] for part in parts) / len(self.points)
 
     def _maximise(self, sums: np.ndarray, origins: np.ndarray) -> Mixture:
         counts = np.maximum(sums[:, 0], 1e-12)  # a component may be left with no point

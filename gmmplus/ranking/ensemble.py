@@ -1,25 +1,37 @@
-"""The default recipe: several pairs of mixtures, each refined against the other, averaged."""
+"""The default recipe: several pairs of mixtures, each refined against the other, averaged.
+
+Every step is a smooth function of the triggers, so a few more or fewer hardly change a rate.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from gmmplus.features import Bounds
-from gmmplus.mixture.contrast import contrast, signal_chance
+from gmmplus.mixture.blocks import map_cores
+from gmmplus.mixture.contrast import Batch, contrast, signal_chance
 from gmmplus.mixture.density import Mixture, average
-from gmmplus.mixture.em import Sample
+from gmmplus.mixture.smooth import fit_smooth
 from gmmplus.ranking.classifier import Classifier
 
-_FLOOR = 0.01  # of each feature's variance; it also spreads a point mass such as Qveto[0] = 0
-_SHRINKAGE = 50
-_SPARE = 0.03
+_SPARE = 0.03  # the share of signals beyond each bound, so that signals abound at the bounds
+# Floors are shares of each feature's variance, and spread a point mass such as Qveto[0] = 0.
+# Refinement starts from wider components than EM gives, since fewer triggers lie far from those.
+_SIGNAL_FLOOR, _SIGNAL_WIDENING = 0.02, 2.2
+_BACKGROUND_FLOOR, _BACKGROUND_WIDENING = 0.01, 1.7
+_SHALLOW = 900  # background triggers for which the loss is undecided at T = 0
+_BATCH = 16_000  # triggers of a class in one step: more would cost time and add nothing
+_MOST_TO_REFINE = 30_000  # background triggers; the rest are far below any threshold
+_EVEN_SHARE = 0.2  # of those, drawn without regard to T, which caps their weights
+_EMPHASISED = 0.1  # the share of signals that the signal's tail is fitted to
+# Of the refined mixtures, their tails, and the broad component. Larger tails cost efficiency.
+_SIGNAL_SHARES, _BACKGROUND_SHARES = (0.9459, 0.05, 0.004, 0.0001), (0.96, 0.03, 0.01)
 _LOUDNESS_SLOPE = 2.5  # glitches thin out as about energy^-2, and signals need not
-_MOST_TO_FIT = 100_000
-_MOST_TO_REFINE = 30_000
+_MOST_LOUDNESS = 30  # past any real signal's
 
 
 def default_counts(triggers: int) -> list[int]:
-    smallest = np.clip(np.sqrt(triggers) / 6, 1, 24)
+    smallest = round(np.clip(np.sqrt(triggers) / 6, 1, 24))
     return [round(smallest * factor) for factor in (1, 1.5, 2, 3)]
 
 
@@ -31,47 +43,53 @@ def fit_ensemble(
     rng: np.random.Generator,
     emphasis: np.ndarray | None = None,
 ) -> Classifier:
-    """The counts are paired in order. `emphasis` says how much each signal matters."""
+    """The counts are paired in order. `emphasis` says how much each signal matters.
+
+    `rng` draws only the directions that the mixtures start along.
+    """
     bounds = Bounds.fit(background, signal, _SPARE)
-    points = bounds.clip(np.vstack([signal, background]))
+    orders = [_shuffle(signal), _shuffle(background)]
+    points = bounds.clip(np.vstack([signal[orders[0]], background[orders[1]]]))
     centre, scale = points.mean(axis=0, dtype=float), points.std(axis=0, dtype=float)
     scale[bounds.low == bounds.high] = 1
     points -= centre
     points /= scale
     signal, background = points[: len(signal)], points[len(signal) :]
-    emphasis = np.ones(len(signal)) if emphasis is None else emphasis
+    emphasis = np.ones(len(signal)) if emphasis is None else emphasis[orders[0]] / emphasis.mean()
 
     size = max(len(signal_counts), len(background_counts))
-    signals = _fit_each(signal, np.resize(signal_counts, size), rng)
-    backgrounds = _fit_each(background, np.resize(background_counts, size), rng)
+    counts = np.c_[np.resize(signal_counts, size), np.resize(background_counts, size)]
+    tail_seed, *seeds = rng.integers(2**63, size=1 + size)
 
+    def fit_pair(k: int) -> tuple[Mixture, Mixture]:
+        own = np.random.default_rng(seeds[k]).spawn(2)
+        bursts = fit_smooth(_batches(signal), counts[k, 0], _SIGNAL_FLOOR, own[0])
+        glitches = fit_smooth(_batches(background), counts[k, 1], _BACKGROUND_FLOOR, own[1])
+        return bursts.widened(_SIGNAL_WIDENING), glitches.widened(_BACKGROUND_WIDENING)
+
+    largest_first = np.argsort(-counts.sum(axis=1), kind="stable").tolist()
+    pairs = map_cores(fit_pair, largest_first)
     # The deeper the background, the further out its tail is decided.
-    offset = max(np.log(len(background) / 900), 0)
-    first = signals[0].log_density(background) - backgrounds[0].log_density(background)
-    glitches, glitch_weights = _thin(signal_chance(first, offset), rng)
-    bursts, burst_weights = _thin(emphasis, rng)
-    weights = np.r_[
-        burst_weights * emphasis[bursts] / emphasis.mean() / len(signal),
-        glitch_weights / len(background),
+    offset = max(float(np.log(len(background) / _SHALLOW)), 0)
+    first = pairs[-1][0].log_density(background) - pairs[-1][1].log_density(background)
+    kept, weights = _thin(signal_chance(first, offset))
+    parts = signal, emphasis, background[kept], weights * len(signal) / len(background)
+    count = -(-max(len(signal), len(kept)) // _BATCH)
+    batches = [
+        Batch(*each) for each in zip(*(np.array_split(p, count) for p in parts), strict=True)
     ]
-    rows = np.vstack([signal[bursts], background[glitches]])
-    is_signal = np.arange(len(rows)) < len(bursts)
-    pairs = [
-        contrast(pair, rows, is_signal, weights * len(bursts), offset)
-        for pair in zip(signals, backgrounds, strict=True)
-    ]
+    refined = map_cores(lambda pair: contrast(pair, batches, offset), pairs)
 
-    signals, backgrounds = map(list, zip(*pairs, strict=True))
-    dearest = signal[emphasis >= np.quantile(emphasis, 0.9)]
-    [dearest_fit] = _fit_each(dearest, np.array([2]), rng)
-    mixtures = _with_tails(average(signals), average(backgrounds), dearest_fit)
+    emphasised = _batches(signal[emphasis >= np.quantile(emphasis, 1 - _EMPHASISED)])
+    tail = fit_smooth(emphasised, 2, _BACKGROUND_FLOOR, np.random.default_rng(tail_seed))
+    mixtures = _with_tails(refined, [pair[0] for pair in pairs], tail)
     return Classifier(bounds, *(mixture.rescaled(scale, centre) for mixture in mixtures))
 
 
 def with_loudness(classifier: Classifier, place: int) -> Classifier:
     """Add the feature along which T keeps rising, past the loudest trigger in training."""
     old = classifier.bounds
-    ends = zip((old.low, old.high, old.typical), (0, 30, 0), strict=True)
+    ends = zip((old.low, old.high, old.typical), (0, _MOST_LOUDNESS, 0), strict=True)
     # The log-ratio of two unit Gaussians is linear, and its slope is their distance.
     return Classifier(
         Bounds(*(np.insert(values, place, value) for values, value in ends)),
@@ -80,30 +98,40 @@ def with_loudness(classifier: Classifier, place: int) -> Classifier:
     )
 
 
-def _with_tails(signal: Mixture, background: Mixture, dearest: Mixture) -> tuple[Mixture, Mixture]:
+def _with_tails(
+    pairs: list[tuple[Mixture, Mixture]], unrefined: list[Mixture], tail: Mixture
+) -> tuple[Mixture, Mixture]:
     """Away from the data a ratio goes to the wider mixture, so choose who is wider where.
 
     Near the glitches it is the background, and near the signals that matter most it is the
     signal. Far from both, one broad component is all that is left of either: T = ln(0.01).
+    Where signals are rare, refinement follows single ones, so the unrefined fits set a floor.
     """
-    d = signal.means.shape[1]
+    signals, backgrounds = zip(*pairs, strict=True)
+    smaller = slice(len(pairs) // 2, None)  # these are enough for tails, and cost least to score
+    d = tail.means.shape[1]
     broad = Mixture(np.ones(1), np.zeros((1, d)), 4 * np.eye(d)[None])
+    floor, halo = average(unrefined[smaller]), average(backgrounds[smaller]).widened(2)
     return (
-        average([signal, dearest.widened(2.5), broad], [0.9899, 0.01, 0.0001]),
-        average([background, background.widened(2), broad], [0.96, 0.03, 0.01]),
+        average([average(signals), floor, tail.widened(2.5), broad], _SIGNAL_SHARES),
+        average([average(backgrounds), halo, broad], _BACKGROUND_SHARES),
     )
 
 
-def _fit_each(points: np.ndarray, counts: np.ndarray, rng: np.random.Generator) -> list[Mixture]:
-    sample = Sample(points, floor=_FLOOR)
-    draws = ((sample.draw(_MOST_TO_FIT, rng), count) for count in counts)
-    return [draw.fit(draw.start(count, rng), 30, 3e-3).mixture for draw, count in draws]
+def _shuffle(points: np.ndarray) -> np.ndarray:
+    """An order by a hash of each row, so that a trigger's batch does not depend on the others."""
+    mixers = np.random.default_rng(0).integers(2**64, size=points.shape[1], dtype=np.uint64)
+    return np.argsort(points.astype(np.float32).view(np.uint32) @ mixers)
 
 
-def _thin(importance: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _batches(points: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(points, -(-len(points) // _BATCH))
+
+
+def _thin(importance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of very many rows, all the important ones and a reweighted draw of the rest."""
     n = len(importance)
-    chance = np.minimum(1, _MOST_TO_REFINE * (importance / importance.sum() + 0.2 / n))
+    chance = np.minimum(1, _MOST_TO_REFINE * (importance / importance.sum() + _EVEN_SHARE / n))
     chance = chance if n > _MOST_TO_REFINE else np.ones(n)
-    kept = np.flatnonzero(rng.random(n) < chance)
+    kept = np.flatnonzero(np.random.default_rng(0).random(n) < chance)
     return kept, 1 / chance[kept]

@@ -100,14 +100,14 @@ def reachable_ifar(wanted: float | None, livetime: float) -> float:
     return min(wanted, livetime)
 
 
-def cross_split(data: TrainingSet, count: int, rng: np.random.Generator) -> folds.Split:
+def cross_split(data: TrainingSet, count: int) -> folds.Split:
     """Folds that between them hold out all of the background."""
     times, slide = data.background.times, data.background.triggers["slide"].to_numpy()
     if split := folds.by_time(data.edges, times, slide, count):
         return split
     slides, seconds = data.slides()
     count = max(2, min(count, len(slides)))
-    part = folds.divide_slides(slides, seconds, [1 / count] * count, rng)
+    part = folds.divide_slides(slides, seconds, [1 / count] * count, np.random.default_rng(0))
     return folds.by_slide(data.edges, times, slides, part == np.arange(count)[:, None])
 
 
@@ -121,8 +121,8 @@ def training_rows(data: TrainingSet, split: folds.Split) -> tuple[np.ndarray, np
 
 
 def cross_fit(data: TrainingSet, settings: Settings, fit: Fitter = fit_here) -> Fitted:
-    rng = np.random.default_rng(settings.seed)
-    split = cross_split(data, settings.folds, rng)
+    """Nothing here is drawn from the seed, which must not move a rate."""
+    split = cross_split(data, settings.folds)
     bursts, glitches = training_rows(data, split)
     signal_counts = settings.signal_components or ensemble.default_counts(bursts.sum(1).min())
     counts = settings.background_components or ensemble.default_counts(glitches.sum(1).min())
@@ -142,7 +142,7 @@ def cross_fit(data: TrainingSet, settings: Settings, fit: Fitter = fit_here) -> 
             "background": data.glitches[np.ix_(glitches[k], fitted)],
             "signal_counts": signal_counts,
             "background_counts": counts,
-            "rng": np.random.default_rng([settings.seed, k]),
+            "rng": np.random.default_rng(k),
             "emphasis": emphasis[bursts[k]],
         }
         for k in track(range(len(split)), "Fitting folds")

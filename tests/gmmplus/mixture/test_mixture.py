@@ -5,13 +5,13 @@ from sklearn import mixture
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gmmplus import GaussianMixture, GMMClassifier
-from gmmplus.features import evaluate, paper_features
-from gmmplus.mixture.contrast import contrast
+from gmmplus.features import ensemble_features, evaluate, paper_features
+from gmmplus.mixture.contrast import Batch, contrast
 from gmmplus.mixture.density import Mixture
 from gmmplus.mixture.em import Sample
 from gmmplus.mixture.ladder import ladder
-from gmmplus.ranking.ensemble import _thin
-from tests.samples import BACKGROUND, as_table
+from gmmplus.ranking.ensemble import _thin, default_counts, fit_ensemble
+from tests.samples import BACKGROUND, WNB, as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -166,7 +166,8 @@ def test_contrast_mends_a_poor_ratio():
     is_signal = np.arange(8000) < 4000
     points = rng.normal(size=(8000, 2)) + np.where(is_signal, 1, -1)[:, None] * [1, 0]
     pair = [Mixture(np.ones(1), np.array([[0.0, y]]), np.eye(2)[None]) for y in (0.5, -0.5)]
-    signal, noise = contrast(pair, points, is_signal, np.ones(8000), offset=0)
+    batch = Batch(points[:4000], np.ones(4000), points[4000:], np.ones(4000))
+    signal, noise = contrast(pair, [batch], offset=0)
     right = (signal.log_density(points) > noise.log_density(points)) == is_signal
     assert right.mean() == pytest.approx(stats.norm.cdf(1), abs=0.015)
 
@@ -174,10 +175,33 @@ def test_contrast_mends_a_poor_ratio():
 def test_thinning_keeps_sums_and_every_important_row():
     rng = np.random.default_rng(0)
     importance = rng.random(500_000) ** 30
-    kept, weights = _thin(importance, rng)
+    kept, weights = _thin(importance)
     assert len(kept) < 40_000
     assert np.isin(np.flatnonzero(importance > 0.6), kept).all()
     assert weights.sum() == pytest.approx(500_000, rel=0.05)
+
+
+def test_a_few_signals_fewer_hardly_move_the_loudest_glitches():
+    features = ensemble_features(2)[:-1]
+    signal, noise = (evaluate(features, as_table([path])) for path in (WNB, BACKGROUND))
+    counts = default_counts(len(signal)), default_counts(len(noise) // 2)
+    statistics = []
+    for seed in range(4):
+        kept = np.random.default_rng(seed).permutation(signal)[len(signal) // 100 :]
+        classifier = fit_ensemble(kept, noise[::2], *counts, np.random.default_rng(0))
+        statistics.append(classifier(noise[1::2]))
+    loudest = np.argsort(-np.mean(statistics, axis=0))[:100]
+    assert np.std(statistics, axis=0, ddof=1)[loudest].mean() < 0.15
+
+
+def test_the_ensemble_depends_on_neither_the_cores_nor_the_order_of_rows(monkeypatch):
+    signal, noise = blobs(20_000, 1), blobs(40_000, 2)
+    fits = []
+    for cores, step in (("1", 1), ("3", -1)):
+        monkeypatch.setenv("OMP_NUM_THREADS", cores)
+        rng = np.random.default_rng(0)
+        fits.append(fit_ensemble(signal[::step], noise[::step], [2, 3], [3, 4], rng)(noise))
+    np.testing.assert_array_equal(*fits)
 
 
 def test_the_classifier_approaches_the_true_ratio():
