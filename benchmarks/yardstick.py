@@ -18,8 +18,9 @@ from benchmarks.tables import SHARED
 from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_features
 from gmmplus.io.units import parse_duration
 from gmmplus.ranking import folds, grid, recipes
+from gmmplus.ranking.training_set import TrainingSet
 from gmmplus.rates.sensitivity import Outcome, amplitudes, fit_curves
-from gmmplus.rates.significance import Background
+from gmmplus.rates.significance import Background, reachable_ifar
 from gmmplus.settings import Settings
 from gmmplus.triggers import read
 from gmmplus.triggers.expressions import Expression, attributes_of
@@ -33,8 +34,9 @@ REPLICATES = 100
 def rank_all(data, others, count, seed):
     """Each contender's statistic for the background, the bursts and `others`, for one split."""
     n, rng = len(data.background.detectors), np.random.default_rng(seed)
-    split = recipes.cross_split(data, count)
-    default = recipes.cross_fit(data, Settings(folds=count, seed=seed)).folds
+    plan = recipes.plan_cross_fit(data, Settings(folds=count, seed=seed))
+    split = plan.split
+    default = [plan.fit(**plan.arguments(k)).classifier for k in range(len(split))]
     sets = [data.background, data.signal, *others]
     fold = [split.assign(found.times, found.triggers["slide"].to_numpy()) for found in sets]
     ranks = {}
@@ -64,7 +66,7 @@ def fit_paper(signal, noise, seconds, n, rng):
     points = [evaluate(paper_features(n), rows) for rows in (signal, noise)]
     training = [p[~t] for p, t in zip(points, tunes, strict=True)]
     validation = [p[t] for p, t in zip(points, tunes, strict=True)]
-    rank = int(seconds / 8 / recipes.reachable_ifar(None, seconds / 8))
+    rank = int(seconds / 8 / reachable_ifar(None, seconds / 8))
     counts = [grid.default_counts(len(p)) for p in training]
     return grid.search_grid(training, validation, counts, rank, rng)[0]
 
@@ -157,7 +159,7 @@ def main():
     background = read([folder / "background"], wanted)
     signal = recovered(read([folder / "wnb"], wanted))
     others = [recovered(read([folder / "adhoc"], wanted))] if options.adhoc else []
-    data = recipes.TrainingSet.of(background, signal, ensemble_features(n))
+    data = TrainingSet.of(background, signal, ensemble_features(n))
     splits = joblib.Parallel(-1)(
         joblib.delayed(rank_all)(data, others, (6, 5, 4, 7)[seed % 4], seed)
         for seed in range(options.splits)

@@ -1,19 +1,19 @@
-"""What `train` makes, and the one file that holds it: arrays and JSON in a zip, with no pickle."""
+"""What `train` makes, and the one file that holds it."""
 
-import json
-import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
 from gmmplus.features import evaluate
-from gmmplus.io.files import identity, replacing
+from gmmplus.io import archive
+from gmmplus.io.files import identity
+from gmmplus.io.units import format_duration
 from gmmplus.ranking.classifier import Classifier
 from gmmplus.ranking.folds import Split
 from gmmplus.rates.significance import Background
@@ -50,6 +50,10 @@ class Period:
     signals: pd.DataFrame
     spent_signals: np.ndarray  # times of the signals that no fold held out
     training: dict[str, Any]  # what was chosen, and from what
+
+    def __repr__(self) -> str:
+        seconds = format_duration(self.background_seconds)
+        return f"{self.label}, {len(self.folds)} folds, {seconds} of background"
 
     @property
     def network(self) -> str:
@@ -110,22 +114,27 @@ class Model:
     provenance: dict[str, Any]
     identity: str  # which every result of this model carries
 
-    @property
+    @cached_property
     def attributes(self) -> list[str]:
         return attributes_of(*(f for period in self.periods for f in period.features), self.cut)
 
+    def __repr__(self) -> str:
+        return f"<Model {self.identity}: {'; '.join(map(repr, self.periods))}>"
+
     def save(self, path: str | Path) -> None:
-        save_archive(Path(path), self)
+        archive.save(Path(path), format_version=FORMAT_VERSION, model=self)
 
     @staticmethod
     def load(path: str | Path) -> "Model":
-        if not Path(path).is_file():
+        if not (path := Path(path)).is_file():
             raise InputError(f"{path}: no such model. Run `gmmplus train`, or give --model.")
-        content = load_archive(Path(path))
         try:
-            return rebuilt(Model, content if "identity" in content else _from_format_1(content))
-        except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path}: is no whole model. Give the file from `train`.") from error
+            if (version := archive.load(path, "format_version")) <= FORMAT_VERSION:
+                content = archive.load(path, "model")
+                return archive.rebuilt(Model, _from_format_1(content) if version == 1 else content)
+        except (*archive.DAMAGE, AttributeError) as error:
+            raise InputError(f"{path}: damaged, or not a gmmplus model. Train again.") from error
+        raise InputError(f"{path}: has format {version}. Upgrade gmmplus.")
 
 
 def identity_of(periods: list[dict[str, Any]]) -> str:
@@ -144,63 +153,3 @@ def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         cuts = cuts_of(name) or ([] if name.endswith(".root") else None)
         period["selection"] = {"cuts": cuts, "flags": flags}
     return model | {"identity": identity_of(model["periods"])}
-
-
-def save_archive(path: Path, value: Any) -> None:
-    """A model, or any part of one."""
-    arrays: dict[str, Any] = {}
-    manifest = {"format_version": FORMAT_VERSION, "model": _encode(value, "model", arrays)}
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, manifest=np.array(json.dumps(manifest).encode()), **arrays)
-
-
-def load_archive(path: Path) -> Any:
-    """What was saved, with a dict in place of each record."""
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            manifest = json.loads(arrays["manifest"].item())
-            if manifest["format_version"] <= FORMAT_VERSION:
-                return _decode(manifest["model"], arrays)
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: damaged, or not a gmmplus model. Train again.") from error
-    raise InputError(f"{path}: has format {manifest['format_version']}. Upgrade gmmplus.")
-
-
-def rebuilt(kind: Any, value: Any) -> Any:
-    """The records that a type calls for, from the dicts that stand for them."""
-    if get_origin(kind) is list:
-        return [rebuilt(get_args(kind)[0], item) for item in value]
-    if isinstance(kind, type) and is_dataclass(kind):
-        types = get_type_hints(kind)
-        return kind(**{name: rebuilt(types[name], item) for name, item in value.items()})
-    return value
-
-
-def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
-    """JSON in which each array is replaced by its name in `arrays`."""
-    if isinstance(value, np.ndarray):
-        arrays[name] = value
-        return {"array": name}
-    if isinstance(value, list | tuple):
-        return [_encode(item, f"{name}/{i}", arrays) for i, item in enumerate(value)]
-    if isinstance(value, pd.DataFrame):
-        kind, items = "table", {column: value[column].to_numpy() for column in value}
-    elif is_dataclass(value):
-        kind, items = "dict", {f.name: getattr(value, f.name) for f in fields(value)}
-    elif isinstance(value, dict):
-        kind, items = "dict", value
-    else:
-        return value
-    return {kind: {key: _encode(item, f"{name}/{key}", arrays) for key, item in items.items()}}
-
-
-def _decode(value: Any, arrays: Any) -> Any:
-    if isinstance(value, list):
-        return [_decode(item, arrays) for item in value]
-    if not isinstance(value, dict):
-        return value
-    [(kind, content)] = value.items()
-    if kind == "array":
-        return arrays[content]
-    items = {key: _decode(item, arrays) for key, item in dict(content).items()}
-    return pd.DataFrame(items, copy=False) if kind == "table" else items

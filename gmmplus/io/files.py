@@ -66,9 +66,15 @@ def checksum(path: Path) -> str:
 
 
 def identity(*facts: object) -> str:
-    """A short name for arrays and JSON values, which changes if any of them does."""
-    text = json.dumps(facts, default=lambda array: xxhash.xxh3_64_hexdigest(array.tobytes()))
-    return xxhash.xxh3_64_hexdigest(text.encode())[:12]
+    """A short name for JSON values, arrays and the contents of `Path`s, which follows them all."""
+
+    def plain(value: Any) -> object:
+        if hasattr(value, "__array__"):
+            array = value.__array__()
+            return array.dtype.str, array.shape, xxhash.xxh3_64_hexdigest(array.tobytes())
+        return checksum(value) if isinstance(value, Path) else str(value)
+
+    return xxhash.xxh3_64_hexdigest(json.dumps(facts, sort_keys=True, default=plain).encode())
 
 
 def read_json(path: Path) -> Any:

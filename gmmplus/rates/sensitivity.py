@@ -41,6 +41,10 @@ class Sensitivity:
     table: pd.DataFrame  # a row for each analysis, waveform and iFAR
     curves: pd.DataFrame  # measured points, which have `injected`, and the fitted lines
 
+    def __repr__(self) -> str:
+        waveforms, ifars = self.table[["waveform", "ifar_years"]].nunique()
+        return f"<Sensitivity of {waveforms} waveforms at {ifars} iFARs: see .table and .curves>"
+
 
 def amplitudes(injections: pd.DataFrame, name: str) -> pd.DataFrame:
     """With `against`, the quantity that the injections were scaled by, and their `amplitude`.

@@ -1,5 +1,6 @@
 """From any ranking statistic to a false-alarm rate."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,13 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from gmmplus.errors import InputError
-from gmmplus.io.units import format_duration
+from gmmplus.io.units import format_duration, parse_duration
 from gmmplus.triggers.segments import coalesce, covered, within
+
+log = logging.getLogger(__name__)
 
 BLOCK_SECONDS = 10.0
 _BLOCKS = 4093  # blocks share weights modulo this prime, so that any two rankings can be paired
 _UNLIKE = 0.1  # at most this share of backgrounds that are alike is judged unlike
 _FEWEST = 30  # triggers from which to judge how they cluster
+_ROUND_IFARS = ["1s", "1min", "10min", "1h", "6h", "1d", "7d", "30d", "1yr", "5yr", "50yr", "100yr"]
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,16 @@ class Background:
                 for statistic, count in self.resampled(4 * rank + 200, replicates, rng)
             ]
         )
+
+
+def reachable_ifar(wanted: float | None, livetime: float) -> float:
+    """The iFAR asked for, up to the livetime; by default a round one that ten triggers set."""
+    if wanted is None:
+        usable = (ifar for ifar in map(parse_duration, _ROUND_IFARS) if ifar <= livetime / 10)
+        return max(usable, default=livetime)
+    if wanted > livetime:
+        log.info("  %s is out of reach: using %s", *map(format_duration, (wanted, livetime)))
+    return min(wanted, livetime)
 
 
 def p_value(far: np.ndarray, seconds: float, trials: float = 1) -> np.ndarray:

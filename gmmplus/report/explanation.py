@@ -17,6 +17,10 @@ class Explanation:
     features: pd.DataFrame  # each feature's `value` and its `contribution` to T, largest first
     neighbours: pd.DataFrame  # the most alike background triggers, nearest first
 
+    def __repr__(self) -> str:
+        shares = self.features.set_index("feature")["contribution"]
+        return f"<Explanation of T = {shares.sum():.3g}, most of all by {shares.idxmax():.60}>"
+
 
 def explain(candidates: pd.DataFrame, model: Model, neighbours: int = 5) -> list[Explanation]:
     """One explanation for each row of a table from `score` that has a T."""

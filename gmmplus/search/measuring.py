@@ -10,9 +10,8 @@ import numpy as np
 
 from gmmplus.errors import InputError
 from gmmplus.model import Model, Period
-from gmmplus.ranking.recipes import reachable_ifar
 from gmmplus.rates.sensitivity import Outcome, Sensitivity, amplitudes, measure
-from gmmplus.rates.significance import Background
+from gmmplus.rates.significance import Background, reachable_ifar
 from gmmplus.search import backgrounds, inputs, periods
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet

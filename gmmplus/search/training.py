@@ -1,87 +1,113 @@
 """`gmmplus train`: background and signal files to a model."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 import pandas as pd
 
+from gmmplus.cores import track
 from gmmplus.errors import InputError
-from gmmplus.features import EMPHASIS, ensemble_features, paper_features
+from gmmplus.features import EMPHASIS
 from gmmplus.io.units import format_duration
+from gmmplus.jobs.calls import Call
 from gmmplus.model import Model, Period, identity_of
-from gmmplus.ranking.recipes import RECIPES, Fitter, TrainingSet, fit_here, reachable_ifar
+from gmmplus.ranking.recipes import RECIPES, Fit, Plan
+from gmmplus.ranking.training_set import TrainingSet
+from gmmplus.rates.significance import reachable_ifar
 from gmmplus.search import inputs
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.expressions import attributes_of
+from gmmplus.triggers.production import CUSTOMARY_ORDER
 from gmmplus.triggers.selection import Vetoes, recovered
 
 log = logging.getLogger(__name__)
 
 _TOUCHING = 0.05  # the share of a period by which the estimated ends of tables may overlap
-_DEFAULT_FEATURES = {"ensemble": ensemble_features, "paper": paper_features}
 
 
-def train(settings: Settings, fit: Fitter = fit_here) -> Model:
+def train(settings: Settings) -> Model:
     """Fit the mixtures of every period, and score the background that each fold held out."""
-    vetoes = inputs.read_vetoes(settings)
-    sets = read_training(settings, vetoes)
-    periods = [train_period(name, settings, data, fit) for name, data in sets.items()]
-    provenance = {
-        "settings": settings.model_dump(mode="json", exclude={"model", "followup"}),
-        "versions": {name: version(name) for name in ("gmmplus", "numpy", "scikit-learn")},
-        "checksums": {
-            name: checksum
-            for data in sets.values()
-            for name, checksum in (data.background.checksums | data.signal.checksums).items()
-        },
-    }
-    periods = _without_overlap(periods)
-    return Model(periods, settings.cut, vetoes, provenance, identity_of(list(map(vars, periods))))
+    training = plan_training(settings)
+    return training.model([call.run() for call in track(training.calls, "Fitting folds")])
 
 
-def read_training(settings: Settings, vetoes: Vetoes) -> dict[str, TrainingSet]:
-    """By period. All are read and checked before any is fitted."""
+@dataclass(frozen=True)
+class Training:
+    """A training that lacks only its fits, which `calls` give."""
+
+    settings: Settings
+    vetoes: dict[str, np.ndarray]
+    plans: dict[str, Plan]  # by period
+
+    @property
+    def calls(self) -> list[Call]:
+        return [
+            Call(f"period{period}-fold{fold}", plan.fit, partial(plan.arguments, fold))
+            for period, plan in enumerate(self.plans.values())
+            for fold in range(len(plan.split))
+        ]
+
+    def model(self, fits: Iterable[Fit]) -> Model:
+        fits, periods, checksums = iter(fits), [], dict[str, str]()
+        for name, plan in self.plans.items():
+            periods.append(_period(name, self.settings, plan, list(islice(fits, len(plan.split)))))
+            checksums |= plan.data.background.checksums | plan.data.signal.checksums
+        provenance = {
+            "settings": self.settings.model_dump(mode="json", exclude={"model", "followup"}),
+            "versions": {name: version(name) for name in ("gmmplus", "numpy", "scikit-learn")},
+            "checksums": checksums,
+        }
+        periods = _without_overlap(periods)
+        identity = identity_of(list(map(vars, periods)))
+        return Model(periods, self.settings.cut, self.vetoes, provenance, identity)
+
+
+def plan_training(settings: Settings) -> Training:
+    """Every period is read and checked before any is fitted."""
     if settings.livetime and len(settings.periods) > 1:
         raise InputError("one `livetime` cannot be shared out among `periods`. Give each its own.")
-    sets = {}
+    vetoes, plans = inputs.read_vetoes(settings), {}
     for name, own in settings.by_period().items():
-        usual = own.features or _DEFAULT_FEATURES[own.recipe](4)
-        wanted = [*attributes_of(*usual, EMPHASIS), *inputs.SHOWN]
-        background = inputs.read_own("background", own, wanted, vetoes, not settings.livetime)
-        signal = recovered(inputs.read_own("signal", own, wanted, vetoes), own.time_windows)
-        if signal.livetime is not None or len(signal.unslid().triggers) < len(signal.triggers):
-            raise InputError(f"{signal.name}: is a background run, not signals. Give a simulation.")
-        inputs.require_alike(signal, background, background.name)
-        features = _features(own, background, signal)
-        for found in (background.slid(), signal):
-            if found.triggers.empty:
-                raise InputError(
-                    f"{found.name}: no trigger is left to train on. "
-                    "Loosen the cut, or widen `start` and `end`."
-                )
-        sets[name] = TrainingSet.of(background, signal, features)
-    inputs.require_vetoes_used(settings, [data.background for data in sets.values()])
-    return sets
+        plans[name] = RECIPES[own.recipe].plan(_read(name, own, vetoes), own)
+    inputs.require_vetoes_used(settings, [plan.data.background for plan in plans.values()])
+    return Training(settings, vetoes, plans)
 
 
-def train_period(name: str, search: Settings, data: TrainingSet, fit: Fitter) -> Period:
-    settings, seconds = search.by_period()[name], data.seconds
-    background, signal, features = data.background, data.signal, data.features
-    label = name or background.network or "search"
+def _read(name: str, settings: Settings, vetoes: Vetoes) -> TrainingSet:
+    usual = settings.features or RECIPES[settings.recipe].features(len(CUSTOMARY_ORDER))
+    wanted = [*attributes_of(*usual, EMPHASIS), *inputs.SHOWN]
+    run = inputs.read_own("background", settings, wanted, vetoes, not settings.livetime)
+    signal = recovered(inputs.read_own("signal", settings, wanted, vetoes), settings.time_windows)
+    if signal.livetime is not None or len(signal.unslid().triggers) < len(signal.triggers):
+        raise InputError(f"{signal.name}: is a background run, not signals. Give a simulation.")
+    inputs.require_alike(signal, run, run.name)
+    features = _features(settings, run, signal)
+    for found in (run.slid(), signal):
+        if found.triggers.empty:
+            raise InputError(
+                f"{found.name}: no trigger is left to train on. "
+                "Loosen the cut, or widen `start` and `end`."
+            )
+    data = TrainingSet.of(run, signal, features)
     log.info(
         "%s: %d background triggers in %s of slides, and %d signals",
-        *(label, len(background.triggers), format_duration(seconds), len(signal.triggers)),
+        name or run.network or "search",
+        *(len(data.glitches), format_duration(data.seconds), len(data.bursts)),
     )
-    undefined = (~np.isfinite(data.glitches)).sum(axis=0) + (~np.isfinite(data.bursts)).sum(axis=0)
-    clipped = {text: int(n) for text, n in zip(features, undefined, strict=True) if n}
-    for text, count in clipped.items():
+    for text, count in data.undefined.items():
         log.info("  %s is undefined for %d triggers: clipped, not dropped", text, count)
-    fitted = RECIPES[settings.recipe](data, settings, fit)
+    return data
 
+
+def _period(name: str, search: Settings, plan: Plan, fits: list[Fit]) -> Period:
+    settings, data = search.by_period()[name], plan.data
+    background, signal, features = data.background, data.signal, data.features
     kept = [*attributes_of(*features), *inputs.SHOWN]
     # A `zero_lag_time` at the top level is that of a whole table, and so of no one part of it.
     whole = len(search.periods) < 2 and np.isinf(inputs.span(settings)).all()
@@ -94,11 +120,11 @@ def train_period(name: str, search: Settings, data: TrainingSet, fit: Fitter) ->
         selection=background.selection,
         span=inputs.span(settings),
         features=features,
-        split=fitted.split,
-        folds=fitted.folds,
+        split=plan.split,
+        folds=[fit.classifier for fit in fits],
         background=pd.DataFrame(),
         background_files=[str(source.path.absolute()) for source in background.sources],
-        background_seconds=fitted.seconds,
+        background_seconds=plan.seconds,
         zero_lag_seconds=background.slide_seconds() or stated or 0.0,
         segments=data.run.segments,
         signals=pd.DataFrame(),
@@ -107,38 +133,42 @@ def train_period(name: str, search: Settings, data: TrainingSet, fit: Fitter) ->
     )
     # Known as training signals, they are each scored by the one fold that held them out.
     signals = _scored(replace(period, signals=signal.triggers), signal, kept)
-    signals = signals[fitted.held_out_signals]
+    signals = signals[plan.held_out_signals]
     if signal.injections is not None:
         signals["injected_snr"] = signal.triggers["injection"].map(signal.injections["snr"])
     period = replace(period, background=_scored(period, background, kept), signals=signals)
 
-    ifar = fitted.ifar or reachable_ifar(settings.ifar, fitted.seconds)
+    ifar = plan.ifar or reachable_ifar(settings.ifar, plan.seconds)
     calibration = period.calibration
     efficiency = float((signals["T"] > calibration.threshold(ifar)).mean())
     log.info(
-        "  %.1f%% of held-out signals reach an iFAR of %s, a threshold set by %d triggers\n"
+        "%s: %.1f%% of held-out signals reach an iFAR of %s, a threshold set by %d triggers\n"
         "  rates reach an iFAR of %s",
-        *(100 * efficiency, format_duration(ifar), calibration.rank(ifar)),
-        format_duration(fitted.seconds),
+        *(period.label, 100 * efficiency, format_duration(ifar), calibration.rank(ifar)),
+        format_duration(plan.seconds),
     )
-    training = fitted.choices | {
-        "recipe": settings.recipe,
-        "ifar": ifar,
-        "efficiency": efficiency,
-        "clipped": clipped,
-        "livetime": background.stated_seconds,
-        "zero_lag_time": settings.zero_lag_time
-        if len(data.run.triggers) > len(background.triggers)
-        else None,
-    }
-    return replace(period, spent_signals=fitted.spent_signals, training=training)
+    training = (
+        plan.choices
+        | fits[0].findings
+        | {
+            "recipe": settings.recipe,
+            "ifar": ifar,
+            "efficiency": efficiency,
+            "clipped": data.undefined,
+            "livetime": background.stated_seconds,
+            "zero_lag_time": settings.zero_lag_time
+            if len(data.run.triggers) > len(background.triggers)
+            else None,
+        }
+    )
+    return replace(period, spent_signals=plan.spent_signals, training=training)
 
 
 def _features(settings: Settings, background: TriggerSet, signal: TriggerSet) -> list[str]:
     """The config's; or the recipe's, less those that these files have no attribute for."""
     features = list(settings.features or ())
     if not features:
-        usual = _DEFAULT_FEATURES[settings.recipe](len(background.detectors))
+        usual = RECIPES[settings.recipe].features(len(background.detectors))
         sources = (*background.sources, *signal.sources)
         # A cWB run that left out the plugin is a mistake to mend, not a reason to do without.
         plugin = [name for name in attributes_of(*usual) if "veto" in name]

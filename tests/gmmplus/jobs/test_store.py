@@ -43,5 +43,5 @@ def test_nothing_is_pickled_or_unpickled(tmp_path):
     objects = np.array([{}], object)
     with pytest.raises(ValueError, match="allow_pickle"):
         store.save(tmp_path / "a.npz", objects)
-    np.savez(tmp_path / "a.npz", key="k", value=b'{"$array": "x"}', x=objects)
+    np.savez(tmp_path / "a.npz", manifest=b'{"key": "k", "value": {"array": "x"}}', x=objects)
     assert not store.holds(tmp_path / "a.npz", "k")

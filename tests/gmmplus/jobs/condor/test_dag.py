@@ -8,6 +8,7 @@ import sys
 import tempfile
 from contextlib import chdir
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -105,7 +106,7 @@ def counted(folder, errors):
 
 def test_calls_are_staged_keyed_and_kept_with_no_code_of_their_own(tmp_path):
     def written(seeds):
-        own = {f"fit{seed}": (scaled, {"rows": rows, "seed": seed}) for seed in seeds}
+        own = [calls.Call(f"fit{k}", scaled, partial(dict, rows=rows, seed=k)) for k in seeds]
         calls.stage(tmp_path, "calls", own)
         return own, dag.write_dag(Work(tmp_path, staged_calls, counted), dag.Cluster())
 
@@ -114,8 +115,8 @@ def test_calls_are_staged_keyed_and_kept_with_no_code_of_their_own(tmp_path):
     assert (count, calls.results(tmp_path, "calls", own)) == (2, None)
     run_dag(tmp_path)
     found = calls.results(tmp_path, "calls", own)
-    np.testing.assert_equal(found, {"fit1": scaled(rows, 1), "fit2": scaled(rows, 2)})
-    assert found["fit1"]["rows"].dtype == "f4"
+    np.testing.assert_equal(found, [scaled(rows, 1), scaled(rows, 2)])
+    assert found[0]["rows"].dtype == "f4"
     assert written([2, 3])[1] == 1
     assert len(list(tmp_path.glob("calls/*.npz"))) == 3
 

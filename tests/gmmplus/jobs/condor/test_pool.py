@@ -86,7 +86,7 @@ def test_a_run_matches_the_local_one(command, pool, folder, words):
 
 def test_a_held_job_is_shown_and_a_removed_dag_carries_on(pool, folder, words):
     pool.gmmplus(folder, *words["train"], *CONDOR)
-    next(folder.rglob("*.features.npz")).unlink()
+    next(folder.rglob("*.arguments.npz")).unlink()
     pool.gmmplus(folder, "submit", "out")
     status = pool.wait(folder, until="1 held")
     assert re.search(r"held: period0-fold.*No such file", status)
