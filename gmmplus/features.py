@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.triggers.expressions import Defined, Expression
+from gmmplus.triggers.expressions import Defined, parsed
 
 # A louder trigger is described as it would be at this coherent energy, where signals still abound.
 # Among loud white-noise bursts, degrees of freedom grow as energy^0.4, and `penalty` is 0.75 from
@@ -71,7 +71,7 @@ def evaluate(features: Sequence[str], triggers: pd.DataFrame) -> np.ndarray:
     points, attributes = np.empty((len(features), len(triggers)), np.float32), Defined(triggers)
     with np.errstate(over="ignore"):
         for row, text in zip(points, features, strict=True):
-            row[:] = Expression(text)(attributes)
+            row[:] = parsed(text)(attributes)
     return points.T
 
 

@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ _WIDEST = 10**5  # bytes in a header
 _BLANK = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NULL", "null", "None")
 
 
+@lru_cache(maxsize=4096)
 def canonical(name: object) -> str:
     """`Rho[0]`, `rho_0` and `rho0` are one column."""
     return re.sub(r"[\W_]", "", str(name)).lower()
@@ -74,7 +76,9 @@ def read_delimited(
 def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
     """A column as numbers, with NaN for a blank; anything else is refused."""
     values = table[column]
-    if pd.api.types.is_numeric_dtype(values):
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+        return values.to_numpy()
+    if pd.api.types.is_numeric_dtype(values):  # of a kind that may hold pd.NA
         return values.to_numpy(float if values.hasnans else None)
     words = values.astype("string").str.strip().str.replace("\N{MINUS SIGN}", "-").replace("", None)
     words = words.str.lower().replace({"true": "1", "false": "0"})

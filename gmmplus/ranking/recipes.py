@@ -51,7 +51,7 @@ class Recipe(NamedTuple):
 
 def cross_split(data: TrainingSet, count: int) -> folds.Split:
     """Folds that between them hold out all of the background."""
-    times, slide = data.background.times, data.background.triggers["slide"].to_numpy()
+    times, slide = data.background.times, data.background["slide"]
     if split := folds.by_time(data.edges, times, slide, count):
         return split
     slides, seconds = data.slides()
@@ -62,10 +62,7 @@ def cross_split(data: TrainingSet, count: int) -> folds.Split:
 
 def training_rows(data: TrainingSet, split: folds.Split) -> tuple[np.ndarray, np.ndarray]:
     """The signals and the background that each fold may train on, as (folds, triggers) masks."""
-    background, signal = (
-        (found.times, found.triggers["slide"].to_numpy())
-        for found in (data.background, data.signal)
-    )
+    background, signal = ((found.times, found["slide"]) for found in (data.background, data.signal))
     return split.assign(*signal) != np.arange(len(split))[:, None], split.training(*background)
 
 

@@ -40,6 +40,8 @@ def calibrate(
 
     `slides` is where new time's slides are, if anywhere. `objection` is why `stored` will not do.
     """
+    if not objection and not period.memorable and slides.lacks_slides:
+        return [(found, stored)]
     old, new = (found.during(time) for time in (period.segments, complement(period.segments)))
     fresh = None if new.empty else of_slides(new_slides(period, slides), rank)
     if fresh and not fresh.seconds:  # then only the shape of their distribution can be tested

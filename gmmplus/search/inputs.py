@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gmmplus.errors import InputError
 from gmmplus.io.files import identity
@@ -24,6 +26,18 @@ SHOWN = ("rho[0]", "netcc[0]", "frequency[0]")  # kept for people to read, where
 
 def listed(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+
+
+def as_model(model: Model | str | Path) -> Model:
+    if isinstance(model, Model):
+        return model
+    state = Path(model).stat() if Path(model).is_file() else None
+    return _loaded(model, state and (state.st_ino, state.st_size, state.st_ctime_ns))
+
+
+@lru_cache(maxsize=1)  # a low-latency process names one file for trigger after trigger
+def _loaded(path: str | Path, state: object) -> Model:
+    return Model.load(path)
 
 
 def read_vetoes(settings: Settings, model: Model | None = None) -> dict[str, np.ndarray]:
@@ -93,7 +107,7 @@ def as_background(found: TriggerSet, livetime: float | None) -> TriggerSet:
 
 
 def read_for(
-    model: Model, paths: Paths, settings: Settings, extra: Sequence[str] = ()
+    model: Model, paths: Paths | pd.DataFrame, settings: Settings, extra: Sequence[str] = ()
 ) -> list[TriggerSet]:
     """A set for each network, with the attributes that the model needs."""
     if settings.cut and settings.cut != model.cut:
@@ -102,7 +116,8 @@ def read_for(
             "background and candidates must be cut alike. Train again, or restore the cut."
         )
     require_vetoes_used(settings, model.periods)
-    return read_networks(listed(paths), [*model.attributes, *extra], settings.detectors)
+    given = paths if isinstance(paths, pd.DataFrame) else listed(paths)
+    return read_networks(given, [*model.attributes, *extra], settings.detectors)
 
 
 def require_alike(found: TriggerSet, other: TriggerSet | Period, name: str) -> None:

@@ -3,19 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from gmmplus.errors import InputError
 from gmmplus.model import Model, Period
 from gmmplus.rates.sensitivity import Outcome, Sensitivity, amplitudes, measure
-from gmmplus.rates.significance import Background, reachable_ifar
-from gmmplus.search import backgrounds, inputs, periods
+from gmmplus.rates.significance import reachable_ifar
+from gmmplus.search import backgrounds, inputs, outcomes, periods
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet
-from gmmplus.triggers.expressions import Defined, Expression
+from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.selection import Vetoes, recovered
 
@@ -41,13 +38,13 @@ def measure_sensitivity(
         raise InputError("nothing to rank by. Give a model, or an expression such as rho[0].")
     if compare and compare == rank_by:
         raise InputError(f"`{compare}` is the ranking itself. Compare it with another.")
-    formulas = {text: Expression(text) for text in (rank_by, compare) if text}
-    extra = [*inputs.SHOWN, *(name for each in formulas.values() for name in each.attributes)]
+    extra = [*inputs.SHOWN, *attributes_of(rank_by, compare)]
+    formulas = [text for text in (rank_by, compare) if text]
+    ifars = settings.sensitivity_ifars
     vetoes = inputs.read_vetoes(settings, model)
     rankings: dict[str, list[Outcome]] = {text: [] for text in (rank_by or "T", *formulas)}
 
     if model:
-        analyses = periods.analyses(model.periods)
         simulations = _read_simulations(paths, model, settings, vetoes, extra)
         named = _read_named(background, livetime, model, settings, extra)
         slides, read = periods.divide(named, model, vetoes), [*simulations.values(), *named]
@@ -56,41 +53,19 @@ def measure_sensitivity(
             others = slides.get(period.name, found)
             objection = backgrounds.objection(period, found, model, vetoes)
             if not rank_by:
-                rankings["T"] += _by_mixtures(period, found, others, objection)
+                rankings["T"] += outcomes.by_mixtures(period, found, others, objection)
             if formulas:
                 noise = _read_again(period, model, settings, vetoes, extra)
-            for text, formula in formulas.items():
-                rank = partial(_ranked, formula)
-                parts = backgrounds.calibrate(
-                    period, found, others, _rates(formula, noise), rank, objection
-                )
-                rankings[text] += [
-                    _outcome(period, others, part, rank(part), rates) for part, rates in parts
-                ]
+            for text in formulas:
+                rankings[text] += outcomes.by_formula(text, noise, period, found, others, objection)
         if background:
             backgrounds.require_used(named, [o.background for o in rankings[rank_by or "T"]], model)
+        analyses = periods.analyses(model.periods)
     else:
-        if settings.periods:
-            raise InputError(
-                "ranking several periods needs their model. Run `gmmplus train` first."
-            )
-        settings = settings.changed(injections=_injections(paths, settings))
-        if background:
-            settings = settings.changed(background=tuple(inputs.listed(background)))
-        settings = settings.changed(livetime=livetime or settings.livetime)
-        found, noise = read = [
-            inputs.read_own(key, settings, extra, vetoes) for key in ("injections", "background")
-        ]
-        inputs.require_vetoes_used(settings, read)
-        inputs.require_alike(found, noise, noise.name)
-        if reason := backgrounds.unlike_slides(found, noise):
-            raise InputError(f"{found.name}: {reason}")
+        found, noise = read = _read_alone(paths, background, livetime, settings, vetoes, extra)
         found, analyses = _recovered(found, settings), {"": found.network or "all"}
-        for text, formula in formulas.items():
-            statistic = _by_injection(found, _ranked(formula, found))
-            rankings[text] = [Outcome(found.injections, statistic, _rates(formula, noise))]
+        rankings = {text: [outcomes.without_model(text, noise, found)] for text in formulas}
 
-    ifars = settings.sensitivity_ifars
     shortest = min(each.background.seconds for ranking in rankings.values() for each in ranking)
     if not ifars and model and not rank_by:
         ifar = min(period.training["ifar"] for period in model.periods)
@@ -101,6 +76,30 @@ def measure_sensitivity(
         "inputs_id": inputs.identity_of(read, vetoes),
     }
     return Sensitivity(result.table.assign(**made_by), result.curves.assign(**made_by))
+
+
+def _read_alone(
+    paths: inputs.Paths,
+    background: inputs.Paths,
+    livetime: float | None,
+    settings: Settings,
+    vetoes: Vetoes,
+    extra: Sequence[str],
+) -> list[TriggerSet]:
+    """The simulations and the background, where no model says how to select them."""
+    if settings.periods:
+        raise InputError("ranking several periods needs their model. Run `gmmplus train` first.")
+    slides = tuple(inputs.listed(background)) or settings.background
+    settings = settings.changed(injections=_injections(paths, settings), background=slides)
+    settings = settings.changed(livetime=livetime or settings.livetime)
+    found, noise = (
+        inputs.read_own(key, settings, extra, vetoes) for key in ("injections", "background")
+    )
+    inputs.require_vetoes_used(settings, [found, noise])
+    inputs.require_alike(found, noise, noise.name)
+    if reason := backgrounds.unlike_slides(found, noise):
+        raise InputError(f"{found.name}: {reason}")
+    return [found, noise]
 
 
 def _read_simulations(
@@ -165,61 +164,3 @@ def _recovered(found: TriggerSet, settings: Settings) -> TriggerSet:
         )
     found = replace(found, injections=amplitudes(found.injections, found.name))
     return recovered(found, settings.time_windows)
-
-
-def _by_mixtures(
-    period: Period, found: TriggerSet, slides: TriggerSet, objection: str | None
-) -> list[Outcome]:
-    """Injections are ranked as the candidates that they stand for would be."""
-    if not period.scoring(found.triggers).any(axis=0).all():
-        raise InputError(
-            f"{found.name}: the model was fitted or tuned on these injections, "
-            "so they would flatter it. Give other simulations."
-        )
-
-    def rank(some: TriggerSet) -> np.ndarray:
-        return period.statistic(some.triggers)
-
-    outcomes = []
-    for part, rates in backgrounds.calibrate(
-        period, found, slides, period.calibration, rank, objection
-    ):
-        if rates.origin != "stored" or period.split.by == "slide":
-            outcomes.append(_outcome(period, slides, part, rank(part), rates))
-            continue
-        # In the model's own time each candidate has one fold, so it is efficiencies that average.
-        each = np.full((len(part.triggers), len(period.folds)), np.nan, np.float32)
-        for column, (rows, values) in zip(each.T, period.by_fold(part.triggers), strict=True):
-            column[rows] = values
-        each = np.where(np.isnan(each), np.fmax.reduce(each, axis=1, keepdims=True), each)
-        outcome = _outcome(period, slides, part, each, rates)
-        outcomes.append(replace(outcome, shares=period.split.shares.tolist()))
-    return outcomes
-
-
-def _ranked(formula: Expression, found: TriggerSet) -> np.ndarray:
-    found.require(formula.attributes)
-    return np.nan_to_num(formula(Defined(found.triggers)), nan=-np.finfo(float).max)
-
-
-def _rates(formula: Expression, noise: TriggerSet) -> Background:
-    slid = noise.slid()
-    return Background(_ranked(formula, slid), slid.times, noise.background_seconds, noise.segments)
-
-
-def _outcome(
-    period: Period, slides: TriggerSet, found: TriggerSet, statistic: np.ndarray, rates: Background
-) -> Outcome:
-    """It weighs as much as the time that was searched against that background."""
-    weight = period.zero_lag_seconds or np.diff(period.segments).sum()
-    if rates.origin != "stored":
-        new = backgrounds.new_slides(period, slides)
-        weight = new.slide_seconds() or np.diff(new.segments).sum()
-    return Outcome(found.injections, _by_injection(found, statistic), rates, period.name, weight)
-
-
-def _by_injection(found: TriggerSet, statistic: np.ndarray) -> np.ndarray:
-    assert found.injections is not None
-    rows = np.full((len(found.injections), *statistic.shape[1:]), -np.inf, statistic.dtype)
-    rows[found.injections.index.get_indexer(found.triggers["injection"])] = statistic
-    return rows

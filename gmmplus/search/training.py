@@ -74,15 +74,16 @@ def plan_training(settings: Settings) -> Training:
         raise InputError("one `livetime` cannot be shared out among `periods`. Give each its own.")
     vetoes, plans = inputs.read_vetoes(settings), {}
     for name, own in settings.by_period().items():
-        plans[name] = RECIPES[own.recipe].plan(_read(name, own, vetoes), own)
+        plans[name] = RECIPES[own.recipe].plan(_read(name, settings, vetoes), own)
     inputs.require_vetoes_used(settings, [plan.data.background for plan in plans.values()])
     return Training(settings, vetoes, plans)
 
 
-def _read(name: str, settings: Settings, vetoes: Vetoes) -> TrainingSet:
+def _read(name: str, search: Settings, vetoes: Vetoes) -> TrainingSet:
+    settings = search.by_period()[name]
     usual = settings.features or RECIPES[settings.recipe].features(len(CUSTOMARY_ORDER))
     wanted = [*attributes_of(*usual, EMPHASIS), *inputs.SHOWN]
-    run = inputs.read_own("background", settings, wanted, vetoes, not settings.livetime)
+    run = inputs.read_own("background", settings, wanted, vetoes, not search.livetime)
     signal = recovered(inputs.read_own("signal", settings, wanted, vetoes), settings.time_windows)
     if signal.livetime is not None or len(signal.unslid().triggers) < len(signal.triggers):
         raise InputError(f"{signal.name}: is a background run, not signals. Give a simulation.")

@@ -1,20 +1,24 @@
 """cWB files, pycWB catalogs and plain tables, as one kind of table."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from gmmplus.cores import map_processes, track
-from gmmplus.io.files import checksum
+from gmmplus.io.files import checksum, identity
 from gmmplus.io.loading import require_rows
 from gmmplus.triggers import cwb, plain, pycwb
+from gmmplus.triggers.columns import Table
 from gmmplus.triggers.consistency import combine
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.production import Production
 from gmmplus.triggers.table import TriggerSet
 
 __all__ = ["TriggerSet", "read", "read_networks"]
+
+FRAME = Path("data frame")  # its name in messages, and in the `file` column
 
 
 def read(
@@ -30,15 +34,27 @@ def read(
 
 
 def read_networks(
-    paths: Iterable[str | Path],
+    paths: Iterable[str | Path] | pd.DataFrame,
     attributes: Sequence[str] = (),
     detectors: Sequence[str] | None = None,
 ) -> list[TriggerSet]:
-    """The same for files of several networks: one set for each."""
+    """The same for files, or a data frame, of several networks: one set for each."""
     networks: dict[tuple[str, ...], list[Production]] = {}
-    for production in _read_each(paths, attributes, detectors):
+    reader = _of_frame if isinstance(paths, pd.DataFrame) else _read_each
+    for production in reader(paths, attributes, detectors):
         networks.setdefault(production.source.detectors, []).append(production)
     return [combine(productions) for productions in networks.values()]
+
+
+def _of_frame(
+    frame: pd.DataFrame, attributes: Sequence[str], detectors: Sequence[str] | None
+) -> list[Production]:
+    """A candidate table of several networks is blank where one lacks a detector."""
+    parts = [frame]
+    if len(frame) > 1 and "network" in frame and frame["network"].nunique() > 1:
+        parts = [rows.dropna(axis=1, how="all") for _, rows in frame.groupby("network")]
+    productions = [plain.of_table(Table(FRAME, rows), attributes, detectors) for rows in parts]
+    return [each.checked({str(FRAME): identity(each.triggers)}) for each in productions]
 
 
 def _read_each(
@@ -57,5 +73,4 @@ def _read_file(path: Path, wanted: Sequence[str], detectors: Sequence[str] | Non
     reader = cwb if path.suffix.lower() == ".root" else pycwb if pycwb.is_catalog(path) else plain
     production = reader.read(path, wanted, detectors)
     files = path, *production.source.companions
-    checksums = {str(file.absolute()): checksum(file) for file in files}
-    return replace(production, source=replace(production.source, checksums=checksums))
+    return production.checked({str(file.absolute()): checksum(file) for file in files})

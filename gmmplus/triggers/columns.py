@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gmmplus.errors import InputError
 from gmmplus.io.delimited import canonical, numbers
@@ -14,15 +15,18 @@ from gmmplus.triggers.production import LATEST_GPS
 class Table:
     """A file's columns, found by name however it spells them."""
 
-    def __init__(self, path: Path, landmarks: Sequence[str], words: Collection[str] = ()) -> None:
-        self.path = path
-        self.frame = load(path, landmarks, words)
+    def __init__(self, path: Path, frame: pd.DataFrame) -> None:
+        self.path, self.frame = path, frame
         self.spelling: dict[str, str] = {}
         for name in self.frame.columns:
             if canonical(name) in self.spelling:
                 raise InputError(f"{path}: has two `{name}` columns. Remove one.")
             if canonical(name):
                 self.spelling[canonical(name)] = name
+
+    @staticmethod
+    def load(path: Path, landmarks: Sequence[str], words: Collection[str] = ()) -> "Table":
+        return Table(path, load(path, landmarks, words))
 
     def find(self, *names: str) -> str | None:
         """The file's spelling of the first of these columns that it has."""

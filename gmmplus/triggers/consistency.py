@@ -48,7 +48,7 @@ def combine(productions: Sequence[Production]) -> TriggerSet:
         _refuse_reruns(sources, triggers)
     # With nothing to count twice but the rows themselves, a repeat in any file is merely dropped.
     renumbered = ["entry", *(["run"] * (injections is None)), *(["file"] * alone)]
-    repeats = _repeats(triggers.drop(columns=renumbered))
+    repeats = _repeats(triggers, renumbered)
     if repeats.any():
         path = sources[triggers["file"][repeats].iloc[0]].path
         log.info("%s: %d repeated triggers count once", path, repeats.sum())
@@ -105,8 +105,11 @@ def _refuse_twice(sources: Sources, files: Sequence[int]) -> NoReturn:
     )
 
 
-def _repeats(rows: pd.DataFrame) -> np.ndarray:
+def _repeats(rows: pd.DataFrame, ignored: Sequence[str] = ()) -> np.ndarray:
     """`rows.duplicated()`, which only the few rows that agree in a cheap fingerprint pay for."""
+    if len(rows) < 2:
+        return np.zeros(len(rows), bool)
+    rows = rows.drop(columns=list(ignored))
     numbers = [rows[name].to_numpy(float) for name in rows.select_dtypes("number").columns[:7]]
     fingerprint = np.zeros(len(rows), np.uint64)
     for values in numbers:

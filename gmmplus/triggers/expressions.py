@@ -6,7 +6,7 @@ The text is parsed with `ast` and walked against an allow-list; it is never exec
 import ast
 import re
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -146,6 +146,9 @@ class Defined:
         return self.columns[name]
 
 
+parsed = lru_cache(maxsize=1024)(Expression)
+
+
 def attributes_of(*texts: str | None) -> list[str]:
     """The columns that some expressions need, in order of first use."""
-    return list(dict.fromkeys(n for text in texts if text for n in Expression(text).attributes))
+    return list(dict.fromkeys(n for text in texts if text for n in parsed(text).attributes))

@@ -32,8 +32,23 @@ _APART = 0.5  # seconds between detectors that no light travel time explains, bu
 
 def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> Production:
     """A table with a row a trigger, and its `live_` or `mdc_` companion if it has one."""
-    table = Table(path, TIME)
-    network = _detectors(table, detectors)
+    mdc, live = (companion(path, kind) for kind in ("mdc", "live"))
+    table = Table.load(path, TIME)
+    if mdc.exists():
+        injections = Table.load(mdc, ("injection_time", *TIME), WAVEFORM)
+        return of_table(table, wanted, detectors, mdc=injections)
+    livetime = Table.load(live, ("live", "livetime")) if live.exists() else None
+    return of_table(table, wanted, detectors, live=livetime)
+
+
+def of_table(
+    table: Table,
+    wanted: Sequence[str],
+    detectors: Sequence[str] | None,
+    live: Table | None = None,
+    mdc: Table | None = None,
+) -> Production:
+    path, network = table.path, _detectors(table, detectors)
     n = len(network)
     triggers = {"time[0]": table.times(*(f"time_{name}" for name in network[:1]), *TIME)}
     for i, name in enumerate(network[1:], 1):
@@ -47,16 +62,11 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
     triggers["entry"] = np.arange(len(table.frame))
     triggers["vetoed"], flags = _vetoed(table)
 
-    livetime = injections = None
-    mdc, live = companion(path, "mdc"), companion(path, "live")
-    if table.find("injection_time") or mdc.exists():
+    livetime, injections = _livetime(live, n) if live else None, _injections(mdc) if mdc else None
+    if table.find("injection_time") or mdc:
         spellings = ["injection_time", *([f"time[{n}]"] if n else [])]
         triggers["injection_time"] = table.times(*spellings, blank=True)
         triggers["factor"] = table.numbers("factor", default=1.0)
-    if mdc.exists():
-        injections = _injections(Table(mdc, ("injection_time", *TIME), WAVEFORM))
-    elif live.exists():
-        livetime = _livetime(Table(live, ("live", "livetime")), n)
     if "injection_time" not in triggers and not table.find("slag", f"slag[{n}]"):
         triggers["slide"] = _with_super_lags(path, triggers, livetime, n)
     source = Source(
@@ -65,7 +75,7 @@ def read(path: Path, wanted: Sequence[str], detectors: Sequence[str] | None) -> 
         rho_definition(triggers),
         pruned=bool(PRUNED.search(path.name)),
         selection=Selection(cuts_of(path) or None, flags),
-        companions=tuple(filter(Path.exists, (mdc, live)))[:1],
+        companions=tuple(each.path for each in (mdc, live) if each),
     )
     return Production(source, triggers, livetime, injections)
 
@@ -86,14 +96,17 @@ def _detectors(table: Table, configured: Sequence[str] | None) -> tuple[str, ...
 
 
 def _vetoed(table: Table) -> tuple[np.ndarray, list[str] | None]:
-    """The rows to drop, and the flags. A `vetoed` that drops none is the user's word for any."""
+    """The rows to drop, and the flags. A `vetoed` that drops none is the user's word for any.
+
+    Candidates that a model has ranked have passed its flags already.
+    """
     vetoed, flags = table.numbers("vetoed", default=0) != 0, []
     own = SOME_FLAGS if vetoed.any() else None
     for key, name in table.spelling.items():
         if flag := re.fullmatch("veto(cat2|cat3|hveto)(.*)", key):
             vetoed |= (table.numbers(name) == 0) == (flag[1] == "cat2")
             flags.append(f"veto_{flag[1]}_{flag[2].upper()}")
-    return vetoed, own if table.find("vetoed") else sorted(flags)
+    return vetoed, own if table.find("vetoed", "model_id") else sorted(flags)
 
 
 def _with_super_lags(path: Path, triggers: Columns, livetime: Columns | None, n: int) -> np.ndarray:

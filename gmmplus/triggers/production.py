@@ -1,7 +1,7 @@
 """What every reader returns: one file's triggers, livetime and injections, under cWB's names."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +86,9 @@ class Production:
     triggers: Columns
     livetime: Columns | None = None
     injections: Columns | None = None
+
+    def checked(self, checksums: dict[str, str]) -> "Production":
+        return replace(self, source=replace(self.source, checksums=checksums))
 
 
 def network_of(

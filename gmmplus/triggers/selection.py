@@ -21,7 +21,7 @@ Vetoes = Mapping[str, np.ndarray]  # detector: (start, stop) rows
 
 def select(found: TriggerSet, cut: str | None = None, vetoes: Vetoes | None = None) -> TriggerSet:
     """Apply the files' veto flags, a cut and veto segments, alike to every kind of trigger."""
-    keep = ~found.triggers["vetoed"].to_numpy()
+    keep = ~found["vetoed"]
     if cut:
         expression = Expression(cut)
         found.require(expression.attributes)

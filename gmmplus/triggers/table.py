@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.triggers.production import LATEST_GPS, UNLABELLED, ZERO_LAG, Selection, Source
+from gmmplus.triggers.production import LATEST_GPS, ZERO_LAG, Selection, Source
 from gmmplus.triggers.segments import coalesce, covered, intersect, stretches, within
 
 ALWAYS = np.array([[-LATEST_GPS, LATEST_GPS]])
@@ -27,6 +27,9 @@ class TriggerSet:
     injections: pd.DataFrame | None = None
     stated_seconds: float | None = None  # of slides, by the user's word, where no file says
     limits: np.ndarray = field(default_factory=ALWAYS.copy)  # the time that it is confined to
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        return self.triggers[column].to_numpy()
 
     @property
     def detectors(self) -> tuple[str, ...]:
@@ -70,6 +73,11 @@ class TriggerSet:
         return not any(len(table) for table in tables if table is not None)
 
     @property
+    def lacks_slides(self) -> bool:
+        stated = self.livetime is not None or self.stated_seconds
+        return not (stated or (self["slide"] > ZERO_LAG).any())
+
+    @cached_property
     def times(self) -> np.ndarray:
         """GPS time in each detector's own data, shape (triggers, detectors)."""
         return detector_times(self.triggers)
@@ -84,7 +92,7 @@ class TriggerSet:
     @cached_property
     def segments(self) -> np.ndarray:
         """The time that the run covers: its jobs', or failing that its triggers'."""
-        spans = self.jobs if len(self.jobs) else stretches(self.triggers["time[0]"].to_numpy())
+        spans = self.jobs if len(self.jobs) else stretches(self["time[0]"])
         return intersect(coalesce(spans), self.limits)
 
     @property
@@ -107,17 +115,17 @@ class TriggerSet:
         return self if keep.all() else replace(self, triggers=self.triggers[keep])
 
     def slid(self) -> "TriggerSet":
-        return self.where(self.triggers["slide"].to_numpy() != ZERO_LAG)
+        return self.where(self["slide"] != ZERO_LAG)
 
     def unslid(self) -> "TriggerSet":
-        return self.where(np.isin(self.triggers["slide"], [ZERO_LAG, UNLABELLED]))
+        return self.where(self["slide"] <= ZERO_LAG)
 
     def during(self, segments: np.ndarray) -> "TriggerSet":
         """What lies in coalesced segments by the first detector's clock, with its livetime."""
         limits = intersect(self.limits, segments)
         if np.array_equal(limits, self.limits):
             return self
-        inside = within(self.triggers["time[0]"].to_numpy(), limits)
+        inside = within(self["time[0]"], limits)
         livetime, injections = self.livetime, self.injections
         if self.stated_seconds and 0 < inside.sum() < len(inside):
             raise InputError(
@@ -146,7 +154,7 @@ class TriggerSet:
     def _jobs_among(self, inside: np.ndarray) -> np.ndarray:
         """With no times, a job is placed by its triggers, and an empty one shared as the rest."""
         assert self.livetime is not None
-        placed = pd.Series(inside).groupby([self.triggers[k].to_numpy() for k in ("file", "run")])
+        placed = pd.Series(inside).groupby([self[k] for k in ("file", "run")])
         shares = placed.mean()
         if (shares % 1).any():
             raise InputError(
@@ -159,4 +167,10 @@ class TriggerSet:
 
 def detector_times(triggers: pd.DataFrame) -> np.ndarray:
     """Shape (triggers, detectors); a table that names no detector has one time."""
-    return np.array([triggers[name] for name in triggers if name.startswith("time[")]).T
+    return np.array(
+        [
+            triggers[name].to_numpy()
+            for name in triggers.columns.tolist()
+            if name.startswith("time[")
+        ]
+    ).T

@@ -228,6 +228,6 @@ def test_times_in_single_precision_are_refused(tmp_path):
 @pytest.mark.parametrize("name", ["a.parquet", "a.h5"])
 def test_too_many_rows_are_refused(tmp_path, monkeypatch, name):
     WRITERS[name](pd.DataFrame({"time": 1.3e9 + np.arange(11)}), tmp_path / name)
-    monkeypatch.setattr("gmmplus.triggers.production.MAX_ROWS", 10)
+    monkeypatch.setattr("gmmplus.io.loading.MAX_ROWS", 10)
     with pytest.raises(InputError, match=f"{name}: 11 rows are over the limit"):
         read([tmp_path / name])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gmmplus import cores
 from gmmplus.errors import InputError
-from gmmplus.triggers import production, read
+from gmmplus.triggers import read
 from gmmplus.triggers.paths import companion
 from tests.samples import ATTRIBUTES, BRANCHES, CHUNKS, WNB
 
@@ -53,7 +53,7 @@ def test_a_flipped_bit_is_refused_or_harmless(job, place, bit):
 
 @pytest.mark.parametrize(("limit", "place"), [(1000, "K00.M1.root: "), (2000, "files before it: ")])
 def test_too_many_rows_are_refused(monkeypatch, limit, place):
-    monkeypatch.setattr(production, "MAX_ROWS", limit)
+    monkeypatch.setattr("gmmplus.io.loading.MAX_ROWS", limit)
     with pytest.raises(InputError, match=f"{place}.* over the limit of {limit:,}"):
         read(CHUNKS)
 

@@ -1,0 +1,91 @@
+"""How each injection is ranked, and against which background."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gmmplus.errors import InputError
+from gmmplus.model import Period
+from gmmplus.rates.sensitivity import Outcome
+from gmmplus.rates.significance import Background
+from gmmplus.search import backgrounds
+from gmmplus.triggers import TriggerSet
+from gmmplus.triggers.expressions import Defined, attributes_of, parsed
+
+
+def by_mixtures(
+    period: Period, found: TriggerSet, slides: TriggerSet, objection: str | None
+) -> list[Outcome]:
+    """Injections are ranked as the candidates that they stand for would be."""
+    if not period.scoring(found.triggers).any(axis=0).all():
+        raise InputError(
+            f"{found.name}: the model was fitted or tuned on these injections, "
+            "so they would flatter it. Give other simulations."
+        )
+
+    def rank(some: TriggerSet) -> np.ndarray:
+        return period.statistic(some.triggers)
+
+    outcomes = []
+    for part, rates in backgrounds.calibrate(
+        period, found, slides, period.calibration, rank, objection
+    ):
+        if rates.origin != "stored" or period.split.by == "slide":
+            outcomes.append(_outcome(period, slides, part, rank(part), rates))
+            continue
+        # In the model's own time each candidate has one fold, so it is efficiencies that average.
+        each = np.full((len(part.triggers), len(period.folds)), np.nan, np.float32)
+        for column, (rows, values) in zip(each.T, period.by_fold(part.triggers), strict=True):
+            column[rows] = values
+        each = np.where(np.isnan(each), np.fmax.reduce(each, axis=1, keepdims=True), each)
+        outcome = _outcome(period, slides, part, each, rates)
+        outcomes.append(replace(outcome, shares=period.split.shares.tolist()))
+    return outcomes
+
+
+def by_formula(
+    text: str,
+    noise: TriggerSet,
+    period: Period,
+    found: TriggerSet,
+    slides: TriggerSet,
+    objection: str | None,
+) -> list[Outcome]:
+    """The same by an expression. `noise` is the period's background, with its attributes."""
+    rank = partial(_ranked, text)
+    parts = backgrounds.calibrate(period, found, slides, _rates(text, noise), rank, objection)
+    return [_outcome(period, slides, part, rank(part), rates) for part, rates in parts]
+
+
+def without_model(text: str, noise: TriggerSet, found: TriggerSet) -> Outcome:
+    statistic = _by_injection(found, _ranked(text, found))
+    return Outcome(found.injections, statistic, _rates(text, noise))
+
+
+def _ranked(text: str, found: TriggerSet) -> np.ndarray:
+    found.require(attributes_of(text))
+    return np.nan_to_num(parsed(text)(Defined(found.triggers)), nan=-np.finfo(float).max)
+
+
+def _rates(text: str, noise: TriggerSet) -> Background:
+    slid = noise.slid()
+    return Background(_ranked(text, slid), slid.times, noise.background_seconds, noise.segments)
+
+
+def _outcome(
+    period: Period, slides: TriggerSet, found: TriggerSet, statistic: np.ndarray, rates: Background
+) -> Outcome:
+    """It weighs as much as the time that was searched against that background."""
+    weight = period.zero_lag_seconds or np.diff(period.segments).sum()
+    if rates.origin != "stored":
+        new = backgrounds.new_slides(period, slides)
+        weight = new.slide_seconds() or np.diff(new.segments).sum()
+    return Outcome(found.injections, _by_injection(found, statistic), rates, period.name, weight)
+
+
+def _by_injection(found: TriggerSet, statistic: np.ndarray) -> np.ndarray:
+    assert found.injections is not None
+    rows = np.full((len(found.injections), *statistic.shape[1:]), -np.inf, statistic.dtype)
+    rows[found.injections.index.get_indexer(found.triggers["injection"])] = statistic
+    return rows
