@@ -24,6 +24,7 @@ from gmmplus.triggers.selection import Vetoes
 Ranking = Callable[[TriggerSet], np.ndarray]
 
 _THRESHOLDED = ("rho[0]", "netcc[0]")  # what searches and analysts most often cut on
+_SURELY_SOME = 50  # triggers due, of which even much quieter noise leaves some
 _EDGE_KNOWN = 50  # background triggers, from which their lower edge is known
 _BEYOND_EDGE = 0.05  # the share of triggers that may lie well below it by accident
 
@@ -52,6 +53,12 @@ def calibrate(
                 "livetime to give its own. Add a `live_` companion table."
             )
         fresh = None
+    due = len(stored.statistic) * fresh.seconds / stored.seconds if fresh else 0
+    if fresh and due > _SURELY_SOME and not (objection or len(fresh.statistic)):
+        raise InputError(
+            f"{slides.name}: has the livetime of slides, but none of their triggers. "
+            "Give the whole run, or take the slides out of its companion."
+        )
     if objection and not (fresh and old.triggers.empty):
         raise InputError(f"{found.name}: {objection}")
     if not fresh:

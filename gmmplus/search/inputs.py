@@ -80,6 +80,8 @@ def read_own(
         raise InputError(f"no {key} files. Give --{key}, or set `{key}` in gmmplus.yaml.")
     found = read(paths, [*attributes, *attributes_of(settings.cut)], settings.detectors)
     found.require([])
+    if key == "background" and found.background_seconds and found.slid().triggers.empty:
+        raise InputError(f"{found.name}: has no slid trigger. Give the whole background run.")
     limits = span(settings).clip(-LATEST_GPS, LATEST_GPS)[None]
     if key == "background":
         found = as_background(found.during(limits) if own_livetime else found, settings.livetime)
@@ -112,7 +114,7 @@ def read_for(
     """A set for each network, with the attributes that the model needs."""
     if settings.cut and settings.cut != model.cut:
         raise InputError(
-            f"the config's cut, `{settings.cut}`, is not the model's, `{model.cut}`, and "
+            f"the cut `{settings.cut}` is not the model's ({model.cut or 'none'}), and "
             "background and candidates must be cut alike. Train again, or restore the cut."
         )
     require_vetoes_used(settings, model.periods)

@@ -1,6 +1,6 @@
-"""Jobs that count towards the livetime or the injections, but whose triggers are not there.
+"""Jobs and slides that have livetime or injections, but whose triggers are not there.
 
-A job may be empty by chance, so this refuses only a gap that chance cannot explain.
+Either may be empty by chance, so this refuses only a gap that chance cannot explain.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.triggers.production import Source
+from gmmplus.triggers.production import ZERO_LAG, Source
 from gmmplus.triggers.table import detector_times
 
 _CHANCE = 1e-6
@@ -26,12 +26,31 @@ def refuse_in_background(
     job_of_row: np.ndarray,
 ) -> None:
     seconds = np.bincount(job_of_row, livetime["live"])
+    slid, slid_row = triggers["slide"] != ZERO_LAG, livetime["slide"] != ZERO_LAG
+    rate = np.bincount(job_of_trigger, slid, len(seconds)) / np.maximum(seconds, 1)
+    due = rate[job_of_row] * livetime["live"].to_numpy() * slid_row.to_numpy()
+    _refuse_in_slides(sources, triggers, livetime, due)
     if np.bincount(job_of_trigger, minlength=len(seconds)).all():
         return
     # One glitch recurs in many slides, so it is the distinct ones that come by chance.
     moments = job_of_trigger * 2**33 + detector_times(triggers).T.astype(np.int64) % 2**33
     glitches = [np.bincount(np.unique(each) >> 33, minlength=len(seconds)) for each in moments]
     _refuse(sources, livetime, job_of_row, np.min(glitches, axis=0), seconds)
+
+
+def _refuse_in_slides(
+    sources: Sequence[Source], triggers: pd.DataFrame, livetime: pd.DataFrame, due: np.ndarray
+) -> None:
+    """`due` is what each row of livetime would hold at its job's rate."""
+    keys = [
+        (x["file"].to_numpy(np.int64) << 40) + x["slide"].to_numpy().clip(0)
+        for x in (livetime, triggers)
+    ]
+    slide, known = pd.factorize(keys[0])
+    exposure = np.bincount(slide, due)
+    exposure[exposure < 1] = 0  # these are empty by right, and may be millions
+    counts = np.bincount(pd.Index(known).get_indexer(keys[1]), minlength=len(known))
+    _refuse(sources, livetime, slide, counts, exposure, "slide")
 
 
 def refuse_in_simulation(
@@ -55,13 +74,16 @@ def _refuse(
     job: np.ndarray,
     counts: np.ndarray,
     exposure: np.ndarray,
+    noun: str = "job",
 ) -> None:
     """Counts follow a negative binomial: Poisson's, at rates that scatter as the full jobs' do."""
-    from scipy.special import pdtrc  # late: most inputs have no empty job
-
+    jobs = np.flatnonzero(exposure)
+    counts, exposure = counts[jobs], exposure[jobs]
     empty = counts == 0
     if empty.all() or exposure[empty].sum() <= _HARMLESS * exposure.sum():
         return
+    from scipy.special import pdtrc  # late: most inputs have no gap
+
     rate = counts.sum() / exposure.sum()
     usual = exposure[~empty] * counts.sum() / exposure[~empty].sum()
     scatter = (((counts[~empty] - usual) ** 2).sum() - usual.sum()) / (usual**2).sum()
@@ -71,9 +93,10 @@ def _refuse(
     order = np.argsort(chance)
     seen, due = np.cumsum(empty[order]), _DOUBT * np.cumsum(chance[order])
     if pdtrc(seen - 1, due)[seen > 0].min() < _CHANCE:
-        file, run = rows[["file", "run"]][job == order[empty[order]][0]].iloc[0]
+        row = rows[job == jobs[order[empty[order]][0]]].iloc[0]
         raise InputError(
-            f"{sources[file].path}: has no trigger of job {run}, and {empty.sum()} of "
-            f"{len(empty)} jobs have none, which chance cannot explain. Merge the jobs again, or "
-            "take the missing ones out of its companion."
+            f"{sources[int(row['file'])].path}: has no trigger of {noun} "
+            f"{row['run' if noun == 'job' else noun]:.0f}, and {empty.sum()} of {len(empty)} "
+            f"{noun}s have none, which chance cannot explain. Merge the jobs again, or take the "
+            "missing ones out of its companion."
         )

@@ -256,3 +256,23 @@ def test_a_small_table_takes_little_memory(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
+
+
+def test_slides_that_have_livetime_must_have_their_triggers(tmp_path):
+    table, live = tables(CHUNKS[2:])
+    with pytest.raises(InputError, match="slides have none, which chance cannot explain"):
+        read([write(tmp_path / "a.parquet", table.query("lag < 100"), live)])
+    zero_lag = write(tmp_path / "b.parquet", table.query("lag == 0 and slag == 0"), live)
+    with pytest.raises(InputError, match="but none of their triggers"):
+        gmmplus.score(zero_lag, train(background=CHUNKS[:2]))
+    with pytest.raises(InputError, match="no slid trigger"):
+        gmmplus.measure_sensitivity(WNB, rank_by="rho[0]", background=zero_lag)
+
+
+@pytest.mark.parametrize("kept", [0.003, 0.03, 0.15, 0.3, 0.6])
+def test_slides_that_are_empty_by_chance_still_count(tmp_path, kept):
+    table, live = tables(CHUNKS)
+    noisy = pd.concat([later(table.query("lag == 5"), k / 7) for k in range(1, 30)])
+    for seed in range(3):
+        rows = pd.concat([table.sample(frac=kept, random_state=seed), noisy[: 500 * seed]])
+        assert read([write(tmp_path / "a.parquet", rows, live)]).background_seconds == 3 * SECONDS
