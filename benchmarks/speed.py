@@ -1,6 +1,6 @@
 """Time gmmplus beside scikit-learn and gmmx, on tables the size of an observing run's.
 
-python -m benchmarks.speed [iteration] [grid] [score] [scaling]
+python -m benchmarks.speed [iteration] [grid] [score] [one] [scaling]
 """
 
 import os
@@ -143,6 +143,16 @@ def score(folder, files):
         )
 
 
+def one(folder, files):
+    train(files, path := folder / "model.npz")
+    model = gmmplus.Model.load(path)
+    rows = gmmplus.score(files[0], model, all_lags=True).sample(200, random_state=0)
+    rows = rows.assign(lag=0, slag=0, **rows.filter(like="time") + 1e7)  # as they come: on new time
+    for name, given in (("a model", model), ("its path", path)):
+        seconds = [timed(gmmplus.score, rows[k : k + 1], given)[0] for k in range(len(rows))]
+        print(f"one trigger from a data frame, by {name}: {np.median(seconds) * 1e3:.1f} ms")
+
+
 def scaling(folder, files):
     runs = {1: files, 10: tables.write_run(folder / "tenfold", scale=10)}
     model, output = folder / "model.npz", folder / "candidates.parquet"
@@ -159,7 +169,7 @@ def scaling(folder, files):
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (iteration, grid, score, scaling)}
+    steps = {step.__name__: step for step in (iteration, grid, score, one, scaling)}
     with tempfile.TemporaryDirectory() as scratch:
         files = tables.write_run(Path(scratch) / "run")
         for name in sys.argv[1:] or steps:
