@@ -12,8 +12,7 @@ from bilby.core.sampler import get_implemented_samplers
 from bilby.gw.detector import Interferometer
 
 from followup.errors import FollowupError
-from followup.evidence.bank import Bank, suits_bank
-from followup.evidence.bank_average import average
+from followup.evidence.bank import Bank, bank_evidence, suits_bank
 from followup.evidence.marginalised import marginalise
 from followup.evidence.problem import MARGINALISED, Evidence, Fit, Problem, Score, Scores
 from followup.evidence.samplers import sample
@@ -78,7 +77,7 @@ def evidence(
         found = sample(problem, sampler, seed, sampler_settings or {})
     else:
         rng = np.random.default_rng(seed)
-        if not (bank and (found := average(bank, problem, error, rng)).converged):
+        if not (bank and (found := bank_evidence(bank, problem, error, rng)).converged):
             found = marginalise(problem, error, max_waveforms, rng, guide)
     found.statistics["cpu_seconds"] = time.process_time() - began
     return found

@@ -12,13 +12,15 @@ from scipy.special import log_ndtr, ndtri_exp
 # Chances go as exp(coldness SNR^2), where the likelihood's coldness is 1/2. The warm ones are for
 # loud signals, whose best cell the sampled series may misjudge: their log falls by WARM_FALL.
 COLD, WARM_FALL = np.float32(0.4), 12
+QUIET_SNR = 3  # about what noise alone reaches: below it, the data say little of where to draw
+LEAST_SHARE, QUIET_SHARE = 0.08, 0.8  # of draws from the prior: always, and more in quiet data
 
 Draws = tuple[np.ndarray, np.ndarray]
 
 
 def _prior_share(snr: np.ndarray) -> np.ndarray:
     """The quieter the data, the better the prior is as a proposal."""
-    return 0.08 + 0.8 / (1 + np.square(np.square(snr / 3)))
+    return LEAST_SHARE + QUIET_SHARE / (1 + np.square(np.square(snr / QUIET_SNR)))
 
 
 def draw_cell(snr_squared: np.ndarray, lag: np.ndarray, cells: int, rng: Generator) -> Draws:

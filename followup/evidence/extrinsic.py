@@ -1,5 +1,6 @@
 """The inner integral: a template's likelihood, averaged over all that only moves or scales it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from followup.evidence.geometry import Geometry
 from followup.evidence.problem import Problem
 
 BLOCK = 4096  # draws handled at once, to stay in the processor's cache
+IMPOSSIBLE = -1e30  # in place of ln 0: finite, so that it can be tempered
 
 Columns = dict[str, np.ndarray]
 
@@ -74,8 +76,8 @@ class ExtrinsicIntegral:
         )
         with np.errstate(divide="ignore"):
             columns, terms = self._complete(filtered, angles, rng)
-        terms = np.maximum(terms, -1e30)  # finite, so that it can be tempered
-        log_weight = np.maximum(terms - log_density, -1e30)
+        terms = np.maximum(terms, IMPOSSIBLE)
+        log_weight = np.maximum(terms - log_density, IMPOSSIBLE)
         top = log_weight.max(axis=1)
         weight = np.exp(np.maximum(log_weight - top[:, None], -300))
         total = weight.sum(axis=1)
@@ -96,15 +98,15 @@ class ExtrinsicIntegral:
         """
         grid, geometry, model = self.filter, self.geometry, self._model
         shape = angles.shape[:2]
-        view = geometry(angles.reshape(shape[0] * shape[1], geometry.dimensions).T)
-        columns = {key: value.reshape(shape) for key, value in view.angles.items()}
-        response = view.response.reshape(-1, *shape)
-        lag = grid.start + view.delay.reshape(-1, *shape) / grid.spacing
+        named, delay, response = geometry(angles.reshape(math.prod(shape), geometry.dimensions).T)
+        columns = {key: value.reshape(shape) for key, value in named.items()}
+        response = response.reshape(-1, *shape)
+        lag = grid.start + delay.reshape(-1, *shape) / grid.spacing
         power = filtered.power[..., None] * (response.real**2 + response.imag**2)
         skew = filtered.skew[..., None] * response**2
 
         snr_squared = filtered.snr_squared()
-        cells = int(np.ceil(grid.width))
+        cells = math.ceil(grid.width)
         cell, log_weight = conditionals.draw_cell(snr_squared, (lag + 1).astype(int), cells, rng)
         length = np.minimum(1, grid.width - cell)  # the window may end within its last cell
         time = cell + length / 2

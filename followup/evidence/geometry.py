@@ -1,7 +1,5 @@
 """From the angles of a source to each detector's delay and complex response."""
 
-from dataclasses import dataclass
-
 import lal
 import numpy as np
 import pandas as pd
@@ -10,15 +8,6 @@ from numpy.random import Generator
 from scipy.linalg import null_space
 
 from followup.evidence.problem import Problem
-
-
-@dataclass(frozen=True)
-class View:
-    """How the network sees sources. Arrays end in the axes of the draws."""
-
-    angles: dict[str, np.ndarray]
-    delay: np.ndarray  # (detector, ...) seconds after the geocentre
-    response: np.ndarray  # (detector, ...) weight of h+, plus i times the weight of hx
 
 
 class Geometry:
@@ -56,8 +45,11 @@ class Geometry:
         pole = pole / np.linalg.norm(pole) if pole.any() else np.eye(3)[2]
         self._frame = np.c_[null_space(pole[None]), pole]
 
-    def __call__(self, cube: np.ndarray) -> View:
-        """`cube` has shape (dimensions, draws)."""
+    def __call__(self, cube: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """The angles at `cube` (dimensions, draws), with delays and responses (detector, draw).
+
+        A delay is in seconds after the geocentre. A response is h+'s weight plus i times hx's.
+        """
         size = cube.shape[1]
         angles = {key: self._prior[key].rescale(u) for key, u in zip(self._free, cube, strict=True)}
         if self._copies > 1:
@@ -78,7 +70,7 @@ class Geometry:
             response.imag *= minor / radius
             if self.turn is None:
                 response *= np.exp(-1j * self.harmonic * angles["phase"])
-        return View(angles, self._network.delays(direction), response)
+        return angles, self._network.delays(direction), response
 
     def cube(self, angles: pd.DataFrame) -> np.ndarray:
         """The inverse of calling: the points (draws, dimensions) that give these angles."""

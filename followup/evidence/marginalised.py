@@ -7,7 +7,9 @@ the proposal that it came from, so that no point is judged by a fit to itself.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -23,7 +25,9 @@ FULL_EFFORT_AT = 0.1  # an error; a looser one shrinks the rounds, down to half
 FIRST_ROUND, BATCH = 150, 96  # templates, times 2^d and 1 + d for d shape parameters
 LARGEST_ROUND = 3000  # templates; rounds grow with the search, so that refitting stays cheap
 FEWEST_DRAWS, MOST_DRAWS = 32, 384  # of angles, for each template
+WAVEFORM_COST, FREQUENCIES_A_DRAW = 100, 30  # in draws: a fixed cost, and one by its length
 SHAPE_KERNELS, ANGLE_KERNELS = 56, 96
+SHAPES_EFFECTIVE = 15  # times 2 + d: the points that tempering must leave, to fit a proposal to
 ANGLES_KEPT = 60_000  # of a round's draws, to fit the next proposals to
 ANGLES_EFFECTIVE = 400  # that tempering must leave, so that no mode of 1% or more is lost
 ANGLES_CLIPPED = 20  # of their greatest weights
@@ -33,7 +37,7 @@ SETTLED_EFFECTIVE = 100  # templates that an evidence must rest on, at full effo
 GUIDED_ROUNDS, GUIDED_EFFECTIVE = 3, 15  # a replicate needs only a rough evidence
 
 
-@dataclass(frozen=True)
+@dataclass
 class Round:
     """Templates from one proposal, and what was learnt from them."""
 
@@ -41,35 +45,58 @@ class Round:
     size: int  # counting the draws that fell outside the prior
     shapes: Population
     averages: Averages
+    coverage: np.ndarray  # at each shape, the density of all rounds' draws so far
+
+
+# The rounds that an evidence may rest on, and the effective templates that they must hold: from
+# few, the error itself is not to be trusted.
+Attempt = tuple[list[Round], float]
 
 
 class Search:
     """The proposals for shapes and angles, and the rounds that they have learnt from."""
 
     def __init__(self, integral: ExtrinsicIntegral, effort: float, rng: Generator) -> None:
-        self._integral, self._rng = integral, rng
+        self._integral, self._effort, self._rng = integral, effort, rng
         dimensions = len(integral.shape)
         self._shapes, self._angles = Proposal(dimensions), Proposal(integral.geometry.dimensions)
         self._batch = round(effort * BATCH * (1 + dimensions))
-        self._effective = effort * (30 + 15 * dimensions)  # points that a proposal is fitted to
-        self.size, self._draws = round(effort * FIRST_ROUND * 2 ** min(dimensions, 6)), FEWEST_DRAWS
-        self._coverage: list[np.ndarray] = []
+        self._effective = SHAPES_EFFECTIVE * (2 + dimensions) * effort
+        self._size = round(effort * FIRST_ROUND * 2 ** min(dimensions, 6))
+        self._draws = FEWEST_DRAWS
         self._recent: list[Population] = []
         self.rounds: list[Round] = []
         self.waveforms = self.likelihoods = 0
-        self.tempered = True  # whether the proposals aim at less than the whole posterior
+        self._tempered = True  # whether the proposals aim at less than the whole posterior
         self._best = -math.inf
 
-    def follow(self, guide: pd.DataFrame) -> None:
-        """Start near these posterior samples, and not from the prior."""
+    def guided(self, guide: pd.DataFrame) -> Iterator[Attempt]:
+        """A few rounds near these posterior samples. If they are too few, the search goes on."""
         shapes, angles = self._integral.cubes(guide)
         self._shapes = around(shapes, SHAPE_KERNELS, self._rng)
         self._angles = around(angles, ANGLE_KERNELS, self._rng)
-        self.size, self._draws = self._batch, 2 * FEWEST_DRAWS
+        self._size, self._draws = self._batch, 2 * FEWEST_DRAWS
+        for _ in range(GUIDED_ROUNDS):
+            self._draw()
+            yield self.rounds, GUIDED_EFFECTIVE
+        self._adapt()
 
-    def draw(self) -> Round:
+    def adaptive(self, max_waveforms: int) -> Iterator[Attempt]:
+        """Rounds that each learn from those before. Two in a row must be untempered to count."""
+        settled: list[Round] = []
+        while True:
+            counts = not self._tempered
+            latest = self._draw()
+            self._adapt()
+            settled = [*settled, latest] if counts and not self._tempered else []
+            needed = SETTLED_EFFECTIVE * self._effort if len(settled) > 1 else math.inf
+            yield settled or [latest], needed
+            if self.waveforms >= max_waveforms:
+                return
+
+    def _draw(self) -> Round:
         """Run a round with the present proposals."""
-        points, log_density = self._shapes.draw(self.size, self._rng)
+        points, log_density = self._shapes.draw(self._size, self._rng)
         inside = np.isfinite(log_density)
         count, draws = int(inside.sum()), self._draws
         angles, log_angles = self._angles.draw(count * draws, self._rng)
@@ -80,24 +107,22 @@ class Search:
         drawn = Population(angles[kept], averages.terms.ravel()[kept], log_angles[kept])
         self._recent = [*self._recent[-2:], drawn]
         shapes = Population(points[inside], averages.log_likelihood, log_density[inside])
-        self._record(Round(self._shapes, self.size, shapes, averages))
+        new = Round(self._shapes, self._size, shapes, averages, coverage=np.zeros(count))
+        for old in self.rounds:
+            old.coverage += new.size * new.proposal.density(old.shapes.points)
+        self.rounds.append(new)
+        for each in self.rounds:
+            new.coverage += each.size * each.proposal.density(shapes.points)
         self.waveforms += count
         self.likelihoods += count * draws
-        return self.rounds[-1]
+        return new
 
-    def _record(self, new: Round) -> None:
-        """Keep, for every shape so far, the summed density of all rounds' proposals."""
-        for old, coverage in zip(self.rounds, self._coverage, strict=True):
-            coverage += new.size * new.proposal.density(old.shapes.points)
-        self.rounds.append(new)
-        parts = [each.size * each.proposal.density(new.shapes.points) for each in self.rounds]
-        self._coverage.append(np.sum(parts, axis=0))
-
-    def adapt(self) -> None:
+    def _adapt(self) -> None:
         """Fit the proposals to what has been seen, and size the next round."""
         # Clipping keeps a few lucky draws from holding the temperature up, or undoing a good fit.
         seen = Population.join([each.shapes for each in self.rounds], round(self._effective / 3))
-        seen = replace(seen, log_density=np.log(np.concatenate(self._coverage)))
+        coverage = np.concatenate([each.coverage for each in self.rounds])
+        seen = replace(seen, log_density=np.log(coverage))
         coldness = seen.coldest(self._effective)
         self._shapes = seen.proposal(coldness, SHAPE_KERNELS, self._rng)
         angles = Population.join(self._recent, ANGLES_CLIPPED)
@@ -107,15 +132,15 @@ class Search:
         before, self._best = self._best, seen.log_likelihood.max()
         climbing = len(self.rounds) > 1 and self._best > before + HIGHER_PEAK
         lopsided = effective_size(replace(seen, clipped=1).weights(1)) < self._effective / 2
-        self.tempered = coldness < 1 or angle_coldness < ANGLES_SETTLED or climbing or lopsided
+        self._tempered = coldness < 1 or angle_coldness < ANGLES_SETTLED or climbing or lopsided
 
         # Variance times cost is least at sqrt(cost * variance) draws; heavy tails call for more.
         latest = self.rounds[-1].averages
         favoured = softmax(coldness * latest.log_likelihood)
         variance = self._draws * favoured @ (1 / latest.effective_draws)
-        cost = 100 + len(self._integral.filter.frequencies) / 30  # of a waveform, in draws
+        cost = WAVEFORM_COST + len(self._integral.filter.frequencies) / FREQUENCIES_A_DRAW
         self._draws = int(np.clip(2 * math.sqrt(cost * variance), FEWEST_DRAWS, MOST_DRAWS))
-        self.size = max(self._batch, min(self.waveforms // 8, LARGEST_ROUND))
+        self._size = max(self._batch, min(self.waveforms // 8, LARGEST_ROUND))
 
 
 def marginalise(
@@ -126,53 +151,23 @@ def marginalise(
         raise FollowupError(f"The error wanted on ln B must be positive, not {error}.")
     effort = min(1, max(0.5, FULL_EFFORT_AT / error))
     search = Search(ExtrinsicIntegral(problem), effort, rng)
-    counted = _guided(search, guide, error) if guide is not None else []
-    converged = bool(counted)
-    settled: list[Round] = []
-    while not converged and not (counted and search.waveforms >= max_waveforms):
-        counts = not search.tempered
-        latest = search.draw()
-        search.adapt()
-        settled = [*settled, latest] if counts and not search.tempered else []
-        counted = settled or [latest]
-        converged = len(settled) > 1 and _reaches(settled, error, SETTLED_EFFECTIVE * effort)
+    guided = search.guided(guide) if guide is not None else []
+    for rounds, needed in chain(guided, search.adaptive(max_waveforms)):
+        shapes = Population.join([each.shapes for each in rounds])
+        log_weights = shapes.log_likelihood - shapes.log_density
+        weights, size = softmax(log_weights), sum(each.size for each in rounds)
+        effective = effective_size(weights)
+        reached = math.sqrt(max(1 / effective - 1 / size, 0))
+        if converged := reached <= error and effective >= needed:
+            break
 
-    log_evidence, reached, weights = _estimate(counted)
-    samples = pd.concat([each.averages.samples for each in counted])
-    posterior = samples.iloc[resample(weights, POSTERIOR_SAMPLES, rng)].reset_index(drop=True)
-    statistics = {
-        "waveforms": search.waveforms,
-        "likelihoods": search.likelihoods,
-        "effective_samples": round(effective_size(weights)),
-        "rounds": len(search.rounds),
-    }
+    samples = pd.concat([each.averages.samples for each in rounds])
     return problem.answer(
-        MARGINALISED, Score(log_evidence, reached, converged), posterior, **statistics
+        MARGINALISED,
+        Score(float(logsumexp(log_weights) - math.log(size)), reached, converged),
+        samples.iloc[resample(weights, POSTERIOR_SAMPLES, rng)].reset_index(drop=True),
+        waveforms=search.waveforms,
+        likelihoods=search.likelihoods,
+        effective_samples=round(effective),
+        rounds=len(search.rounds),
     )
-
-
-def _guided(search: Search, guide: pd.DataFrame, error: float) -> list[Round]:
-    """Rounds drawn near the guide, if a few are enough. If not, the search learns from them."""
-    search.follow(guide)
-    for _ in range(GUIDED_ROUNDS):
-        search.draw()
-        if _reaches(search.rounds, error, GUIDED_EFFECTIVE):
-            return search.rounds
-    search.adapt()
-    return []
-
-
-def _reaches(rounds: list[Round], error: float, effective: float) -> bool:
-    """From few effective samples, the error itself is not to be trusted."""
-    _, reached, weights = _estimate(rounds)
-    return reached <= error and effective_size(weights) >= effective
-
-
-def _estimate(rounds: list[Round]) -> tuple[float, float, np.ndarray]:
-    """ln B, its standard error, and the templates' normalised weights."""
-    shapes = Population.join([each.shapes for each in rounds])
-    log_weights = shapes.log_likelihood - shapes.log_density
-    size = sum(each.size for each in rounds)
-    weights = softmax(log_weights)
-    variance = max(1 / effective_size(weights) - 1 / size, 0)
-    return float(logsumexp(log_weights) - math.log(size)), math.sqrt(variance), weights

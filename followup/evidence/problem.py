@@ -60,11 +60,10 @@ class Evidence(Score):
     def to_result(self, label: str) -> Result:
         """As a bilby result, whose evidence is NaN if it did not converge."""
         log_bayes_factor = self.log_bayes_factor if self.converged else np.nan
-        free = self.priors.non_fixed_keys
         return Result(
             label=label,
             sampler=self.engine,
-            search_parameter_keys=free,
+            search_parameter_keys=self.priors.non_fixed_keys,
             fixed_parameter_keys=self.priors.fixed_keys,
             constraint_parameter_keys=[],
             priors=self.priors,
@@ -76,8 +75,6 @@ class Evidence(Score):
             use_ratio=True,
             sampling_time=self.statistics["cpu_seconds"],
             num_likelihood_evaluations=self.statistics["likelihoods"],
-            parameter_labels=[self.priors[key].latex_label for key in free],
-            parameter_labels_with_unit=[self.priors[key].latex_label_with_unit for key in free],
             meta_data={"converged": self.converged, "statistics": self.statistics},
         )
 

@@ -12,6 +12,7 @@ PRIOR_SHARE = 0.1  # so that no weight is over ten times the likelihood
 # Shares of the kernels at fractions of the coldness. The warm ones keep looking for other modes.
 LADDER = {1.0: 0.7, 0.3: 0.2, 0.05: 0.1}
 CLIMBERS = 10  # kernels on lonely peaks, which the weights alone would pass over
+CLIMBING = 3  # times the coldness, at which they are picked, so that height outweighs loneliness
 HIGHEST = 5000  # points among which a climber finds its neighbours, to bound the cost
 POOL = 8  # points a kernel, from which the kernels take their shapes
 WIDENING = 1.3  # of each covariance: too narrow costs far more than too wide
@@ -93,7 +94,7 @@ class Population:
         """The highest power, up to 1, that leaves this many effective points."""
         coldness = 1.0
         while coldness > 1e-9 and (size := effective_size(self.weights(coldness))) < effective:
-            coldness *= 0.7 if size > effective / 6 else 0.35
+            coldness *= 0.7 if size > effective / 6 else 0.35  # longer steps while far off
         return coldness
 
     def proposal(self, coldness: float, kernels: int, rng: Generator) -> Proposal:
@@ -104,7 +105,7 @@ class Population:
             self._covering(coldness * fraction, round(share * kernels), rng)
             for fraction, share in LADDER.items()
         ]
-        return Proposal(self.points.shape[1], [*groups, self._climbing(3 * coldness)])
+        return Proposal(self.points.shape[1], [*groups, self._climbing(CLIMBING * coldness)])
 
     def _covering(self, coldness: float, count: int, rng: Generator) -> Kernels:
         """Kernels that follow the curved ridges and separate modes of the weighted points."""

@@ -63,7 +63,8 @@ def test_angles_map_back_to_the_cube_that_they_came_from(name, sky):
     prior["geocent_time"] = Uniform(TRIGGER - 0.1, TRIGGER + 0.1)
     geometry = Geometry(Problem(noise(DETECTORS, 0), model, prior))
     cube = np.random.default_rng(0).random((geometry.dimensions, 50))
-    assert np.allclose(geometry.cube(pd.DataFrame(geometry(cube).angles)), cube.T)
+    angles, _, _ = geometry(cube)
+    assert np.allclose(geometry.cube(pd.DataFrame(angles)), cube.T)
 
 
 def test_a_replicate_that_did_not_converge_never_helps_to_reject():
