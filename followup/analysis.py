@@ -15,8 +15,7 @@ from followup.checks.predictive import replicate
 from followup.data import Data, load_data
 from followup.data.segment import choose_band
 from followup.evidence import Evidence, Fit, Score, Scores, evidence, get_engine
-from followup.glitch import NOISE_BURST, SHAPES, TWINS, WAVELET, shape_fits
-from followup.glitch.blips import blip_gain
+from followup.glitch import NOISE_BURST, SHAPES, TWINS, WAVELET, blip_gain, shape_fits
 from followup.glitch.noise_burst import noise_burst_evidence, twin_evidence
 from followup.network import Network
 from followup.settings import Recipe, Settings

@@ -91,7 +91,8 @@ def _option_files(options: dict[str, Any], info: ValidationInfo) -> dict[str, An
 Value = TypeVar("Value")
 Listed = Annotated[list[Value], BeforeValidator(_as_list), Field(min_length=1)]
 ByDetector = Annotated[dict[str, Value], BeforeValidator(_by_detector)]
-Names = Annotated[list[str], BeforeValidator(_as_names), AfterValidator(_distinct)]
+Names = Annotated[list[Value], BeforeValidator(_as_names), AfterValidator(_distinct)]
+Detector = Annotated[str, AfterValidator(str.upper)]
 Time = Annotated[float, BeforeValidator(_gps)]
 Match = Annotated[float, Field(gt=0, lt=1)]
 Thresholds = Annotated[Listed[Match], AfterValidator(lambda values: sorted(set(values)))]
@@ -100,11 +101,11 @@ PsdSource = Annotated[str | Path, AfterValidator(_psd_source)]
 ModelOptions = Annotated[dict[str, JsonValue], AfterValidator(_option_files)]
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Injection(_Section):
+class Injection(Section):
     """A signal to add to the data."""
 
     model: str = Field(description="The model's name.")
@@ -115,10 +116,10 @@ class Injection(_Section):
     options: ModelOptions = Field({}, description="The model's options.")
 
 
-class Recipe(_Section):
+class Recipe(Section):
     """How to follow up a candidate, whatever its time."""
 
-    detectors: Names = Field(
+    detectors: Names[Detector] = Field(
         min_length=2,
         max_length=3,
         description="Two or three of bilby's, such as H1, L1, V1 and K1.",
@@ -132,7 +133,7 @@ class Recipe(_Section):
         description="median, a PSD or ASD file, or the name of one of bilby's curves, such as "
         "aLIGO_O4_high or AdV. Once for all detectors, or by detector.",
     )
-    model_names: Names = Field(
+    model_names: Names[str] = Field(
         ["cusp", "kink", "sine_gaussian", "bbh"],
         min_length=1,
         max_length=20,
@@ -200,11 +201,6 @@ class Recipe(_Section):
     seed: int = Field(
         0, ge=0, description="Seeds the simulated noise, the engines and the replicates."
     )
-
-    @field_validator("detectors")
-    @classmethod
-    def _upper(cls, detectors: list[str]) -> list[str]:
-        return _distinct([name.upper() for name in detectors])
 
     @field_validator("data_source", "psd_source", "trigger_time", check_fields=False)
     @classmethod

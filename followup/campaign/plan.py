@@ -26,11 +26,7 @@ class Plan:
         self.campaign, self.curves, self.notes = campaign, curves, notes
         self.band = (campaign.minimum_frequency or 0.0, campaign.maximum_frequency or 0.0)
         self.models = {name: analysis.model_for(campaign, name) for name in campaign.model_names}
-        self.sources = {
-            label: source
-            for entry in campaign.injections
-            for label, source in sources(campaign, entry).items()
-        }
+        self.sources = dict(sources(campaign))
         self.labels = list(self.sources)
 
     @property

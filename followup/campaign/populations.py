@@ -1,11 +1,12 @@
 """What each label injects: a model, and a prior for each of its parameters."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from bilby.core.prior import PriorDict
 
-from followup.campaign.settings import NOISE, TIME_OFFSET, Campaign, Signals
+from followup.campaign.settings import NOISE, TIME_OFFSET, Campaign
 from followup.errors import FollowupError
 from followup.network import Band
 from followup.settings import Injection
@@ -65,21 +66,21 @@ def assumed_source(campaign: Campaign, name: str, **options: object) -> Source:
     return Source(replace(model, priors=priors), f"Uniform({-window}, {window})")
 
 
-def sources(campaign: Campaign, entry: Signals) -> dict[str, Source | None]:
-    """By label, the points of an entry's grid; None is noise alone."""
-    if entry.model == NOISE:
-        return {label: None for label, _ in entry.points()}
-    assumed = assumed_source(campaign, entry.model, **entry.options)
-    model, title = assumed.model, entry.label or entry.model
-    if strays := sorted(set(entry.parameters) - {*model.priors, TIME_OFFSET}):
-        raise FollowupError(
-            f"injections, {title}: {model.name} has no {', '.join(strays)}. "
-            f"Choose from {', '.join(model.priors)}, {TIME_OFFSET}."
-        )
-    if entry.snr and model.amplitude in entry.parameters:
-        raise FollowupError(f"injections, {title}: snr sets the {model.amplitude}. Give only one.")
-    grid: dict[str, Source | None] = {}
-    for label, values in entry.points():
-        snr, offset = values.pop("snr", None), values.pop(TIME_OFFSET, assumed.time_offset)
-        grid[label] = Source(replace(model, priors={**model.priors, **values}), str(offset), snr)
-    return grid
+def sources(campaign: Campaign) -> Iterator[tuple[str, Source | None]]:
+    """Each point of each entry's grid, with its label; None is noise alone."""
+    for entry in campaign.injections:
+        if entry.model == NOISE:
+            yield entry.label or NOISE, None
+            continue
+        assumed = assumed_source(campaign, entry.model, **entry.options)
+        model, where = assumed.model, f"injections, {entry.label or entry.model}"
+        if strays := sorted(set(entry.parameters) - {*model.priors, TIME_OFFSET}):
+            raise FollowupError(
+                f"{where}: {model.name} has no {', '.join(strays)}. "
+                f"Choose from {', '.join(model.priors)}, {TIME_OFFSET}."
+            )
+        if entry.snr and model.amplitude in entry.parameters:
+            raise FollowupError(f"{where}: snr sets the {model.amplitude}. Give only one.")
+        for label, values in entry.points():
+            snr, offset = values.pop("snr", None), values.pop(TIME_OFFSET, assumed.time_offset)
+            yield label, Source(replace(model, priors={**model.priors, **values}), str(offset), snr)

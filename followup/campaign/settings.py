@@ -5,9 +5,9 @@ import math
 from collections import Counter
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from followup.settings import EVERY_DETECTOR, ByDetector, ModelOptions, Recipe, Time, Value
+from followup.settings import EVERY_DETECTOR, ByDetector, ModelOptions, Recipe, Section, Time, Value
 
 NOISE = "noise"  # in the place of a model: nothing is injected
 TIME_OFFSET = "time_offset"  # the arrival at the geocentre, in seconds after the trigger
@@ -22,10 +22,8 @@ Several = Annotated[
 ]
 
 
-class Signals(BaseModel):
+class Signals(Section):
     """One signal, a population of them, or a grid of either."""
-
-    model_config = Recipe.model_config
 
     model: str = Field(description="The model's name, or noise to inject nothing.")
     label: str = Field(

@@ -70,21 +70,19 @@ def p_values(log_bayes_factor: float, replicates: pd.DataFrame) -> Predictive:
     return Predictive(*_share(louder | failed), *_share(worse | failed), len(replicates))
 
 
-def excess_power(network: Network, time: float) -> float:
-    """The log-likelihood ratio of the most significant box of time and frequency near `time`."""
+def _residual(network: Network, model: Model, posterior: pd.DataFrame, time: float) -> float:
+    """Take the fitted signal out of `network`, in place, and measure the excess power left.
+
+    That is the log-likelihood ratio of the most significant box of time and frequency near `time`.
+    """
+    draws = posterior.sample(MEAN_OF, replace=True, random_state=0)
+    network.strain -= _mean_signal(network, model, draws)
     ratios = []
     for tiling in tile_all(network, time, REACH):
         pixels = len(network) * np.diff(tiling.bands).ravel()
         power = np.maximum(tiling.energies()[:, tiling.times].sum(axis=0).max(axis=0) / pixels, 1)
         ratios.append(np.max(pixels * (power - 1 - np.log(power))))
     return float(max(ratios))
-
-
-def _residual(network: Network, model: Model, posterior: pd.DataFrame, time: float) -> float:
-    """The excess power left once the fitted signal is taken out of `network`, in place."""
-    draws = posterior.sample(MEAN_OF, replace=True, random_state=0)
-    network.strain -= _mean_signal(network, model, draws)
-    return excess_power(network, time)
 
 
 def _mean_signal(network: Network, model: Model, draws: pd.DataFrame) -> np.ndarray:

@@ -19,6 +19,7 @@ from followup.text import read_lines
 
 STRAIN_SUFFIXES = {".gwf", ".hdf5", ".h5", ".hdf"}
 CACHE_SUFFIXES = {".lcf", ".cache", ".ffl", ".txt", ".lst"}
+GLOBBED = STRAIN_SUFFIXES | CACHE_SUFFIXES - {".txt"}  # a PSD often lies beside the strain
 MAX_CACHE_MEGABYTES = 200
 
 
@@ -34,25 +35,20 @@ def read_files(
 def strain_files(source: Path) -> list[Path]:
     """The files that a file, folder, glob or cache stands for."""
     try:
-        paths = _expand(source)
+        if source.is_file():
+            paths = list(_entries(source)) if source.suffix.lower() in CACHE_SUFFIXES else [source]
+        elif source.is_dir():
+            inside = source.rglob("[!.]*")
+            paths = sorted(path for path in inside if path.suffix.lower() in STRAIN_SUFFIXES)
+        else:
+            matches = map(Path, sorted(glob.glob(str(source), recursive=True)))  # noqa: PTH207
+            kept = (each for each in matches if each.suffix.lower() in GLOBBED or each.is_dir())
+            paths = [path for match in kept if match.exists() for path in strain_files(match)]
     except OSError as error:  # such as a colleague's closed folder
         raise FollowupError(f"{error.filename}: {error.strerror}. Check data_source.") from error
     if not paths:
         raise FollowupError(f"{source}: no such file, or no strain in it. Check data_source.")
     return paths
-
-
-def _expand(source: Path) -> list[Path]:
-    if source.is_file():
-        return list(_entries(source)) if source.suffix.lower() in CACHE_SUFFIXES else [source]
-    if source.is_dir():
-        return sorted(
-            path for path in source.rglob("[!.]*") if path.suffix.lower() in STRAIN_SUFFIXES
-        )
-    matches = map(Path, sorted(glob.glob(str(source), recursive=True)))  # noqa: PTH207
-    wanted = STRAIN_SUFFIXES | CACHE_SUFFIXES - {".txt"}  # a PSD often lies beside the strain
-    kept = (match for match in matches if match.suffix.lower() in wanted or match.is_dir())
-    return [path for match in kept if match.exists() for path in strain_files(match)]
 
 
 def _entries(listing: Path) -> Iterator[Path]:

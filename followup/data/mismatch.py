@@ -5,7 +5,6 @@ above noise's median power. Pixels are counted, not summed, so a transient's lou
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage, signal
@@ -23,33 +22,37 @@ SHORT = 12  # seconds. Less strain gets slices of 0.5 s, not 1, of which a glitc
 FEWEST_SLICES = 5  # or one glitch could fill most of them
 LINE = 2  # the most frequencies that one line fills
 FOREST = 4  # times the strain's median power over 100 Hz: strong lines and their wings, not judged
+SMOOTHING = 4  # Hz over which the strain's own PSD is averaged, to calm its scatter
 EDGES = 200  # at which a band may start or end, evenly spaced in the logarithm
-
-
-@dataclass(frozen=True)
-class Pixels:
-    frequencies: np.ndarray
-    power: np.ndarray  # (frequency, time), over the median that the PSD predicts
-    tapered: np.ndarray  # by frequency, the same with what strong lines leak through the taper
-    judged: np.ndarray  # by frequency
-
-    def worst(self) -> tuple[float, tuple[int, int], str]:
-        """How surely the worst band is wrong, its first and last row, and which way."""
-        # A measured PSD rightly holds that leakage, which whitened slices are free of.
-        quieter = (self.power < 1 / TOLERANCE) & (self.tapered < 1 / TOLERANCE)[:, None]
-        faults = {"low": self.power > TOLERANCE, "high": quieter}
-        return max((*_worst_band(x & self.judged[:, None]), fault) for fault, x in faults.items())
 
 
 def refuse_mismatch(curve: Curve, strain: Strain, band: Band, segment: tuple[float, float]) -> None:
     """`segment` is the analysed one's start and end, in seconds after the trigger."""
-    pixels = _pixels(curve, strain, band, *_stretch(strain, *segment))
-    if pixels is None:
+    start, seconds = _stretch(strain, *segment)
+    rate, length = strain.rate, 0.5 if seconds < SHORT else 1.0
+    if seconds < length + 2 * ROLL_OFF:
         return
-    certainty, rows, fault = pixels.worst()
+    frequencies, power = _pixels(curve, strain, band, start, seconds, length)
+    if power.shape[1] < FEWEST_SLICES:
+        return
+
+    values = strain.values[strain.index(start) :][: round(seconds * rate)]
+    window = taper(round(min(4, seconds) * rate), rate)
+    fine, psd = signal.welch(values, rate, window, average="median")
+    own, over_curve = (
+        np.interp(frequencies, fine, ndimage.uniform_filter1d(each, round(SMOOTHING / fine[1])))
+        for each in (psd * (fine >= band[0]), psd * _weights(curve, band, fine))
+    )
+    judged = own < FOREST * ndimage.median_filter(own, round(50 * length) | 1, mode="nearest")
+    # A measured PSD rightly holds what strong lines leak through the taper. Pixels are free of it.
+    quieter = (power < 1 / TOLERANCE) & (over_curve < 1 / TOLERANCE)[:, None]
+    faults = {"low": power > TOLERANCE, "high": quieter}
+    certainty, first, last, fault = max(
+        (*_worst_band(beyond & judged[:, None]), fault) for fault, beyond in faults.items()
+    )
     if certainty > CERTAINTY:
-        low, high = pixels.frequencies[list(rows)]
-        level = np.median(pixels.power[rows[0] : rows[1] + 1])
+        low, high = frequencies[[first, last]]
+        level = np.median(power[first : last + 1])
         raise FollowupError(
             f"{curve.source} is too {fault} from {low:g} to {high:g} Hz, where {strain.source} has "
             f"{level:.2g} times its power. Give this strain's own PSD, set psd_source to median, "
@@ -66,11 +69,14 @@ def _stretch(strain: Strain, start: float, end: float) -> tuple[float, int]:
     return first, math.floor(last - first + 0.25 / strain.rate)
 
 
-def _pixels(curve: Curve, strain: Strain, band: Band, start: float, seconds: int) -> Pixels | None:
-    """Half-overlapping Hann slices at every other frequency, which are all but independent."""
-    rate, length = strain.rate, 0.5 if seconds < SHORT else 1.0
-    if seconds < length + 2 * ROLL_OFF:
-        return None
+def _pixels(
+    curve: Curve, strain: Strain, band: Band, start: float, seconds: int, length: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies, and the power by (frequency, time) over the median that the PSD predicts.
+
+    Half-overlapping Hann slices of this `length`, at every other frequency, are almost independent.
+    """
+    rate = strain.rate
     spectrum = strain.spectrum(start, seconds, rate)
     spectrum *= np.sqrt(_weights(curve, band, np.arange(len(spectrum)) / seconds))
     size, edge = round(length * rate), round(ROLL_OFF * rate)
@@ -78,18 +84,7 @@ def _pixels(curve: Curve, strain: Strain, band: Band, start: float, seconds: int
     grid, times, power = signal.spectrogram(white, rate, "hann", size, size // 2, detrend=False)
     rows = np.flatnonzero((grid >= band[0] + 1 / length) & (grid <= band[1] - 1 / length))[::2]
     clear = np.abs(start + ROLL_OFF + times) > 0.75 * length  # of the candidate itself
-    if clear.sum() < FEWEST_SLICES:
-        return None
-
-    values = strain.values[strain.index(start) :][: round(seconds * rate)]
-    window = taper(round(min(4, seconds) * rate), rate)
-    fine, psd = signal.welch(values, rate, window, average="median")
-    own, tapered = (
-        np.interp(grid[rows], fine, ndimage.uniform_filter1d(each, round(4 / fine[1])))
-        for each in (psd * (fine >= band[0]), psd * _weights(curve, band, fine))
-    )
-    judged = own < FOREST * ndimage.median_filter(own, round(50 * length) | 1, mode="nearest")
-    return Pixels(grid[rows], power[rows][:, clear] / math.log(2), tapered, judged)
+    return grid[rows], power[rows][:, clear] / math.log(2)
 
 
 def _weights(curve: Curve, band: Band, frequencies: np.ndarray) -> np.ndarray:
@@ -98,7 +93,7 @@ def _weights(curve: Curve, band: Band, frequencies: np.ndarray) -> np.ndarray:
     return inside / curve.at(np.clip(frequencies, *band))
 
 
-def _worst_band(beyond: np.ndarray) -> tuple[float, tuple[int, int]]:
+def _worst_band(beyond: np.ndarray) -> tuple[float, int, int]:
     """How surely over half of some band's pixels are `beyond`, and its first and last row."""
     shares = beyond.mean(axis=1)
     without_lines = ndimage.median_filter(shares, 2 * LINE + 1, mode="mirror")
@@ -108,4 +103,4 @@ def _worst_band(beyond: np.ndarray) -> tuple[float, tuple[int, int]]:
     share = np.clip((running[:, end] - running[:, first]).min(axis=0) / (end - first), 0.5, 1)
     certainty = (end - first) * beyond.shape[1] * rel_entr([share, 1 - share], 0.5).sum(axis=0)
     worst = certainty.argmax()
-    return certainty[worst], (first[worst], end[worst] - 1)
+    return certainty[worst], first[worst], end[worst] - 1

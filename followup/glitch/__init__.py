@@ -8,8 +8,9 @@ import itertools
 import math
 
 import numpy as np
+from scipy.stats import pareto
 
-from followup.evidence import Fit, Score, Scores
+from followup.evidence import Evidence, Fit, Score, Scores
 
 WAVELET, NOISE_BURST = SHAPES = ("wavelet", "noise_burst")
 TWINS = Fit(NOISE_BURST, "twins")  # unrelated bursts that share their time, length and band
@@ -18,6 +19,11 @@ TWINS = Fit(NOISE_BURST, "twins")  # unrelated bursts that share their time, len
 COINCIDENCE = 0.1  # seconds within which a second glitch lies
 LOOKALIKE_ODDS = 0.1  # that a glitch has a physical model's shape, against a flexible one
 TWIN_ODDS = 0.01  # that glitches are twins, against having nothing in common
+# Blips are faint, short, and low in frequency. Two are alike far more often than two wavelets from
+# a broad prior, so without their share of it their likeness would count as coherence.
+BLIP_SHARE = 0.5
+BLIP_RANGES = {"frequency": (30, 250), "Q": (1, 6)}
+BLIP_SNR = pareto(1.5, scale=6)  # the number louder than an SNR falls as its 1.5th power
 
 
 def shape_fits(detectors: list[str]) -> list[Fit]:
@@ -50,3 +56,18 @@ def glitch_shapes(scores: Scores) -> dict[str, tuple[str, Score]]:
             rivals = best.get(fit.detector, weighed), weighed
             best[fit.detector] = max(rivals, key=lambda pair: pair[1].log_bayes_factor)
     return best
+
+
+def blip_gain(wavelet: Evidence) -> float:
+    """What the blips' share of the prior adds to ln B of a wavelet in one detector.
+
+    It is the posterior's mean ratio of the new prior to the old. The old one is uniform in ln hrss,
+    and so in ln SNR.
+    """
+    posterior, priors = wavelet.posterior, wavelet.priors
+    snr = posterior["network_optimal_snr"]
+    ratio = snr * BLIP_SNR.pdf(snr) * math.log(priors["hrss"].maximum / priors["hrss"].minimum)
+    for name, (low, high) in BLIP_RANGES.items():
+        mass = priors[name].cdf(high) - priors[name].cdf(low)
+        ratio *= posterior[name].between(low, high) / mass if mass else 0  # 0: out of band
+    return math.log(1 - BLIP_SHARE + BLIP_SHARE * np.mean(ratio))

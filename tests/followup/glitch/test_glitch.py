@@ -9,8 +9,7 @@ from scipy.stats import ks_2samp, multivariate_normal
 
 from followup.analysis import analyse, prepare
 from followup.evidence import Fit, Score
-from followup.glitch import TWINS, glitch_score, noise_burst, tiling
-from followup.glitch.blips import blip_gain
+from followup.glitch import TWINS, blip_gain, glitch_score, noise_burst, tiling
 from followup.glitch.noise_burst import draw_sources
 from followup.settings import Settings
 from followup.waveforms import get_model
