@@ -262,7 +262,7 @@ def test_a_config_past_a_limit_is_refused(file, text, cause):
     ("limit", "reader"),
     [
         ("gmmplus.io.delimited.MAX_MEGABYTES", lambda path: read([path])),
-        ("gmmplus.triggers.segments.MAX_MEGABYTES", read_events),
+        ("gmmplus.triggers.lists.MAX_MEGABYTES", read_events),
         ("followup.data.psd.MAX_MEGABYTES", lambda path: read_curve(str(path))),
         ("followup.data.frames.MAX_CACHE_MEGABYTES", strain_files),
     ],
