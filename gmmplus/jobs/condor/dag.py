@@ -110,7 +110,7 @@ def write_round(work: Work) -> int:
 def review(work: Work) -> tuple[list[Job], dict[Job, Exception]]:
     """The jobs to run next, and the errors of those that were run in vain."""
     sent = transfer.sent(work.folder)
-    said = {job: transfer.last_words(parcel / "err") for job, parcel in sent.items()}
+    said = {job: transfer.last_words(node_folder / "err") for job, node_folder in sent.items()}
     return next_round(work, sent, {job: InputError(text) for job, text in said.items() if text})
 
 

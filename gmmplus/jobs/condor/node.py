@@ -1,4 +1,4 @@
-"""What a DAG runs: `run PARCEL` on an execute machine; `plan DIR` and `finish DIR` between jobs."""
+"""What a DAG runs: `run NODE` on an execute machine; `plan DIR` and `finish DIR` between jobs."""
 
 import shutil
 import sys
@@ -9,10 +9,10 @@ from gmmplus.errors import InputError
 from gmmplus.jobs.condor import dag, transfer
 
 
-def run(parcel: Path) -> None:
+def run(node_folder: Path) -> None:
     dag.use_lal_data(Path())
-    transfer.work_on(parcel)
-    for path in (parcel / "checkpoints").iterdir():  # of no more use, so not worth sending back
+    transfer.work_on(node_folder)
+    for path in node_folder.glob("checkpoints/*"):  # of no more use, so not worth sending back
         shutil.rmtree(path)
 
 

@@ -32,7 +32,7 @@ def status(root: Path) -> tuple[State, str]:
     """The DAG's state, and an account of it and its jobs."""
     dag.require_dag(root)
     whole = state_of(root / LOG)
-    jobs = {parcel.name: _job_state(parcel) for parcel in sorted(root.glob(f"{JOBS}/*"))}
+    jobs = {folder.name: _job_state(folder) for folder in sorted(root.glob(f"{JOBS}/*"))}
     counts = Counter(state.stage for state in jobs.values())
     lines = [", ".join(f"{count} {stage}" for stage, count in sorted(counts.items()))]
     for stage in ("running", "held", "failed"):
@@ -44,10 +44,10 @@ def status(root: Path) -> tuple[State, str]:
     return whole, "\n".join([f"Jobs: {lines[0] or 'none'}", *lines[1:], _outlook(root, whole)])
 
 
-def _job_state(parcel: Path) -> State:
-    state = state_of(parcel / "log")
+def _job_state(node_folder: Path) -> State:
+    state = state_of(node_folder / "log")
     if state.stage == "failed" and not state.why:
-        return State(state.stage, last_words(parcel / "err"), state.job_id)
+        return State(state.stage, last_words(node_folder / "err"), state.job_id)
     return state
 
 

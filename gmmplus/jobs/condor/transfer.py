@@ -32,16 +32,16 @@ def send(job: Job, root: Path) -> tuple[str, list[str]]:
     return node, [_plain(folder / name) for name in job.inputs]
 
 
-def work_on(parcel: Path) -> None:
+def work_on(node_folder: Path) -> None:
     """Run the job in the working folder, which is its sandbox, and pack what it wrote."""
-    order = read_json(parcel / ORDER)
+    order = read_json(node_folder / ORDER)
     if order["version"] != version("gmmplus"):
         raise InputError(
             f"The job is for gmmplus {order['version']}, and this machine has "
             f"{version('gmmplus')}. Mend `container` or `python` in cluster.yaml."
         )
     Job.from_json(Path(), order).run()
-    with replacing(parcel / OUTPUTS) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with replacing(node_folder / OUTPUTS) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name in order["outputs"]:
             archive.write(name)
 
@@ -62,7 +62,7 @@ def collect(root: Path) -> None:
 
 
 def sent(root: Path) -> dict[Job, Path]:
-    """The jobs that were sent out, each with its parcel: its folder in JOBS."""
+    """The jobs that were sent out, each with its node's folder in JOBS."""
     orders = root.glob(f"{JOBS}/*/{ORDER}")
     return {Job.from_json(root, read_json(path)): path.parent for path in orders}
 

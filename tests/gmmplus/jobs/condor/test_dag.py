@@ -33,19 +33,19 @@ def idle(folder):
 
 
 def nodes(root):
-    found = re.findall(r'parcel="(.*)" inputs="(.*)"', (root / "dag/round.dag").read_text())
-    return {Path(parcel): inputs.split(",") for parcel, inputs in found}
+    found = re.findall(r'node_folder="(.*)" inputs="(.*)"', (root / "dag/round.dag").read_text())
+    return {Path(node_folder): inputs.split(",") for node_folder, inputs in found}
 
 
 def run_round(root):
-    for parcel, inputs in nodes(root).items():
+    for node_folder, inputs in nodes(root).items():
         with tempfile.TemporaryDirectory() as sandbox, chdir(sandbox):
-            for name in map(Path, [parcel / "job.json", *inputs]):
+            for name in map(Path, [node_folder / "job.json", *inputs]):
                 name.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(root / name, name)
-            (parcel / "checkpoints").mkdir()
-            node.run(parcel)
-            shutil.copy(parcel / "outputs.zip", root / parcel)
+            (node_folder / "checkpoints").mkdir()
+            node.run(node_folder)
+            shutil.copy(node_folder / "outputs.zip", root / node_folder)
 
 
 def run_dag(root):
@@ -190,7 +190,7 @@ def test_submit_files_keep_igwns_rules_and_users_text_stays_text(cli, words, tmp
         assert submit["request_memory"].startswith("3072 * " if name == "job.sub" else "3GB")
         assert {"request_disk", "request_cpus"} <= set(submit) and "getenv" not in submit
     assert (submit["should_transfer_files"], submit["container_image"]) == ("YES", "/images/a.sif")
-    assert subprocess.check_output(["out/dag/job.sh", "parcel"], text=True) == HOSTILE
+    assert subprocess.check_output(["out/dag/job.sh", "node_folder"], text=True) == HOSTILE
     assert not Path("pwned").exists()
 
 

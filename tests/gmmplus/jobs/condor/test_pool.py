@@ -146,9 +146,9 @@ def test_an_evicted_sampler_resumes_from_its_checkpoint(pool, folder, words):
     assert pool.run("condor_vacate_job", job).returncode == 0
     assert "The DAG is done" in pool.wait(folder)
 
-    parcel = folder / "out/dag/jobs/cusp"
-    assert "evicted" in (parcel / "log").read_text()
-    assert "Resume file successfully loaded" in (parcel / "err").read_text()
+    node_folder = folder / "out/dag/jobs/cusp"
+    assert "evicted" in (node_folder / "log").read_text()
+    assert "Resume file successfully loaded" in (node_folder / "err").read_text()
     assert not list(folder.rglob("*.pickle"))
     sampled = json.loads((folder / "out/result.json").read_text())["models"]["cusp"]
     fast = local(pool, folder, ["followup", pool.top / "fast.yaml", "--output", "out"])
