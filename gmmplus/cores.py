@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MANY = 150  # short calls. Fewer do not repay the start of the processes.
+BATCH = 20  # short calls sent to a process at once, so that sending costs little
 
 
 def cores() -> int:
@@ -47,7 +48,7 @@ def map_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> 
     """The same for hundreds of short calls that hold the interpreter."""
     if len(items) < MANY or cores() < 2:
         return map(function, items)
-    options = {"return_as": "generator", "batch_size": 20, "idle_worker_timeout": 10}
+    options = {"return_as": "generator", "batch_size": BATCH, "idle_worker_timeout": 10}
     return in_processes(function, items, n_jobs=cores(), **options)
 
 

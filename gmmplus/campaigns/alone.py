@@ -9,7 +9,7 @@ from followup.campaign.plan import make_plan
 from followup.campaign.run import bank_for, run
 from followup.campaign.settings import Campaign
 from followup.evidence.bank import Bank
-from gmmplus.campaigns.keys import BANK, bank_keys
+from gmmplus.campaigns.staged_plan import BANK, bank_keys
 from gmmplus.followups import run as followups
 from gmmplus.followups.staging import quiet_bilby
 from gmmplus.jobs import store
@@ -29,8 +29,9 @@ def rerun(campaign: Campaign, label: str, number: int, folder: Path) -> pd.DataF
     return run(plan, [(label, number)], banks)
 
 
-def as_text(rows: pd.DataFrame) -> str:
+def rerun_as_text(campaign: Campaign, label: str, number: int, folder: Path) -> str:
     """A column a model, with every digit."""
+    rows = rerun(campaign, label, number, folder)
     table = rows.drop(columns="snr_quantiles").set_index("model").astype(object).fillna("")
     return table.map(str).T.to_string()
 
@@ -41,4 +42,4 @@ def follow_up(campaign: Campaign, label: str, number: int, folder: Path) -> str:
     settings = make_plan(campaign).realisation(label, number)
     words = "_".join(re.findall(r"[A-Za-z0-9]+", label))[:60]
     place = folder / "followups" / f"{words}-{number}-{settings.seed}"
-    return f"{summary(followups.follow_up(settings, place))}\nReport: {place / 'report.html'}"
+    return summary(followups.follow_up(settings, place), place)

@@ -12,8 +12,14 @@ from followup.campaign.combine import correlations
 from followup.campaign.plan import Plan, make_plan
 from followup.campaign.settings import FAILED, Campaign
 from followup.evidence.bank import Bank
-from gmmplus.campaigns.keys import BANK, bank_keys, realisation_keys
-from gmmplus.campaigns.staged_plan import StagedPlan, options_of, stage
+from gmmplus.campaigns.staged_plan import (
+    BANK,
+    StagedPlan,
+    bank_keys,
+    options_of,
+    realisation_keys,
+    stage,
+)
 from gmmplus.errors import InputError
 from gmmplus.followups.staging import lal_files, quiet_bilby
 from gmmplus.io import campaigns as stored

@@ -1,17 +1,21 @@
-"""Copy all that a campaign's jobs read into its folder, so that they can run on any machine."""
+"""All that a campaign's jobs read, copied into its folder, and the keys of what rests on it."""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from followup.analysis import fit_arguments
 from followup.campaign.plan import Plan
 from followup.campaign.settings import Campaign
 from followup.data import Data
 from followup.data.frames import strain_files
 from followup.data.psd import Curve
 from followup.errors import FollowupError
+from followup.evidence import Fit
+from followup.settings import Settings
+from followup.waveforms import Model, Priors
 from gmmplus.followups import staging
 from gmmplus.io.config import validate
 from gmmplus.io.files import read_json, write_text
@@ -19,6 +23,7 @@ from gmmplus.jobs import Job, store
 from gmmplus.jobs.local import run_jobs
 
 PLAN, CURVES, NOISE = "staged/plan.json", "staged/psd.npz", "staged/noise"
+BANK = "banks/{}.npz"  # of a key
 
 
 class StagedPlan(Plan):
@@ -90,6 +95,42 @@ def stage(plan: Plan, folder: Path) -> StagedPlan:
     for error in run_jobs(wanted).values():  # here, as only this machine need have the strain
         raise error
     return result
+
+
+def bank_keys(plan: Plan) -> dict[str, str]:
+    """By model."""
+    campaign, keys = plan.campaign, {}
+    for name in plan.banked:
+        data = plan.noise(plan.labels[0], 0)
+        grids = [(each.name, each.start_time, each.duration) for each in data.interferometers]
+        model = _model_key(plan, plan.models[name], campaign.priors.get(name))
+        drawn = campaign.bank_size, campaign.seed
+        keys[name] = store.digest(model, drawn, grids, data.trigger_time, spectra(plan), plan.band)
+    return keys
+
+
+def realisation_keys(plan: StagedPlan) -> list[str]:
+    """In the order of `plan.realisations()`."""
+    campaign = plan.campaign
+    shared = store.digest(
+        [campaign.detectors, campaign.duration, campaign.psd_duration],
+        [fit_arguments(cast(Settings, campaign), Fit(name)) for name in plan.models],
+        [_model_key(plan, model, campaign.priors.get(name)) for name, model in plan.models.items()],
+        bank_keys(plan),
+        spectra(plan),
+        plan.band,
+    )
+    signals = {
+        label: source and (_model_key(plan, source.model, None), source.time_offset, source.snr)
+        for label, source in plan.sources.items()
+    }
+    noise = [plan.noise_key(number) for number in range(campaign.realisations)]
+    every = plan.realisations()
+    return [store.digest(shared, label, signals[label], n, noise[n]) for label, n in every]
+
+
+def _model_key(plan: Plan, model: Model, priors: Priors | None) -> str:
+    return staging.model_key(model, priors, plan.band, plan.frequencies)
 
 
 @staging.quiet_bilby()

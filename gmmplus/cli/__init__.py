@@ -1,4 +1,4 @@
-"""The command line: one short module a command, each importing the library only when it runs."""
+"""The command line: short commands, each importing the library only when it runs."""
 
 import gc
 import logging
@@ -8,34 +8,19 @@ from typing import Annotated
 import typer
 
 from followup.errors import FollowupError
-from gmmplus.cli import (
-    campaign,
-    demo,
-    followup,
-    inspect,
-    report,
-    score,
-    sensitivity,
-    status,
-    submit,
-    train,
-)
+from gmmplus.cli import dag, demo, followup, inspect, report, score, sensitivity, train
 from gmmplus.errors import InputError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
 app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(score.score)
 app.command()(sensitivity.sensitivity)
 app.command()(followup.followup)
-app.command()(campaign.campaign)
-app.command()(submit.submit)
-app.command()(status.status)
+app.command()(followup.campaign)
+app.command()(dag.submit)
+app.command()(dag.status)
 app.command()(report.report)
 
 

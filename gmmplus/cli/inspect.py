@@ -1,13 +1,14 @@
 """`gmmplus inspect`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from gmmplus.cli import options
+
 
 def inspect(
-    paths: Annotated[list[Path], typer.Argument(help="Trigger files, folders or globs.")],
+    paths: options.Triggers,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say what trigger files hold, and whether they can be used."""

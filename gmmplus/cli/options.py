@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
+Triggers = Annotated[list[Path], Argument(help="Trigger files, folders or globs.")]
 Config = Annotated[Path | None, Option(help="The settings.", show_default="gmmplus.yaml")]
 Model = Annotated[Path | None, Option(help="The file from `train`.", show_default="model.npz")]
 Background = Annotated[
@@ -23,7 +24,4 @@ Scheduler = Annotated[
 ]
 Cluster = Annotated[
     Path | None, Option(help="What each job asks of the pool.", show_default="cluster.yaml")
-]
-Results = Annotated[
-    Path | None, Option(help="The folder for the results.", show_default="CONFIG-results")
 ]

@@ -9,7 +9,7 @@ from gmmplus.cli import options
 
 
 def score(
-    paths: Annotated[list[Path], typer.Argument(help="Trigger files, folders or globs.")],
+    paths: options.Triggers,
     model: options.Model = None,
     output: options.Outputs = None,
     all_lags: Annotated[bool, typer.Option("--all-lags", help="Score the slides too.")] = False,
@@ -30,31 +30,24 @@ def score(
     """Rank candidates by false-alarm rate, and write them to candidates.csv or --output."""
     import gmmplus
     from gmmplus.errors import InputError
-    from gmmplus.io.config import read_yaml, validate
+    from gmmplus.io.config import load_config
     from gmmplus.io.files import reserving
-    from gmmplus.io.tables import check_output, read_table
+    from gmmplus.io.tables import check_outputs, read_table
     from gmmplus.jobs.condor.cluster import load_cluster
     from gmmplus.jobs.folders import claim
-    from gmmplus.report.candidates import write_candidates
+    from gmmplus.report.summaries import write_candidates
     from gmmplus.search.outputs import refuse_overwriting
     from gmmplus.settings import HandoverSettings
 
     settings = gmmplus.load_settings(config, model=model, known_events=known_events)
-    handover = settings.followup
-    if followup:
-        handover = validate(HandoverSettings, read_yaml(followup), followup)
+    handover = load_config(HandoverSettings, followup) if followup else settings.followup
     if (pool := load_cluster(scheduler, cluster)) and not handover:
         raise InputError("Only follow-ups go to a cluster. Add --followup, or drop --scheduler.")
     outputs = output or [Path("candidates.csv" if slide is None else "rehearsal.csv")]
-    for path in outputs:
-        check_output(path)
-        if (
-            slide is not None
-            and path.is_file()
-            and path.stem == "candidates"
-            and path.suffix != ".tex"
-            and "rehearsal" not in read_table(path)
-        ):
+    check_outputs(outputs)
+    for path in outputs if slide is not None else ():
+        readable = path.is_file() and path.suffix != ".tex"
+        if readable and path.stem == "candidates" and "rehearsal" not in read_table(path):
             raise InputError(f"{path}: holds real candidates. Rehearse in another output.")
     refuse_overwriting(
         outputs, paths, background, settings, settings.model, handover, config, followup

@@ -32,7 +32,7 @@ def sensitivity(
     """Measure hrss10, hrss50 and hrss90, and write them to sensitivity.csv or --output."""
     import gmmplus
     from gmmplus.io.files import reserving
-    from gmmplus.io.tables import check_output, curves_beside, write_tables
+    from gmmplus.io.tables import check_outputs, curves_beside, write_tables
     from gmmplus.io.units import parse_duration
     from gmmplus.report import summaries
     from gmmplus.search.outputs import refuse_overwriting
@@ -41,8 +41,7 @@ def sensitivity(
         config, model=model, sensitivity_ifars=ifar, cut=cut, seed=seed
     )
     outputs = output or [Path("sensitivity.csv")]
-    for path in outputs:
-        check_output(path)
+    check_outputs(outputs)
     curves = curves_beside(outputs[0])
     refuse_overwriting([*outputs, curves], paths, background, settings, settings.model, config)
 

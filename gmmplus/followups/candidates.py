@@ -19,7 +19,7 @@ from gmmplus.followups.staging import lal_files, quiet_bilby
 from gmmplus.io.files import WriteError, read_json, write_text
 from gmmplus.io.units import YEAR
 from gmmplus.jobs import Errors, Job, Work, runnable, store
-from gmmplus.report.candidates import write_candidates
+from gmmplus.report.summaries import write_candidates
 from gmmplus.settings import DEFAULT_TOP, HandoverSettings
 
 log = logging.getLogger(__name__)

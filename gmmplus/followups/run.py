@@ -56,7 +56,7 @@ def plan(folder: Path) -> list[Job]:
 
 @runnable
 def finish(folder: Path, errors: Errors) -> str:
-    return f"{summary(outcome(folder, errors))}\nReport: {folder / REPORT}"
+    return summary(outcome(folder, errors), folder)
 
 
 def outcome(folder: Path, errors: Errors) -> dict[str, Any]:

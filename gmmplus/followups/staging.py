@@ -57,7 +57,8 @@ def unpacked(values: list[Any]) -> Data:
 def model_key(model: Model, priors: Priors | None, band: Band, frequencies: np.ndarray) -> str:
     """With its files' contents and not their names, and a waveform to show up a change of code."""
     prior = model.prior(priors, band)
-    waveform = model.polarisations(frequencies, {x: float(prior[x].rescale(0.4)) for x in prior})
+    point = {x: float(prior[x].rescale(0.4)) for x in prior}  # off centre, where terms may vanish
+    waveform = model.polarisations(frequencies, point)
     options = {
         key: Path(value) if key.endswith("file") and Path(str(value)).is_file() else value
         for key, value in model.options.items()

@@ -15,6 +15,11 @@ Settings = TypeVar("Settings", bound=BaseModel)
 MAX_MEGABYTES = 1
 
 
+def load_config(schema: type[Settings], path: Path | None) -> Settings:
+    """The settings in a YAML file, or with no file the defaults."""
+    return validate(schema, read_yaml(path) if path else {}, path)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping that a YAML file holds."""
     from gmmplus.io import safe_yaml  # only now, since a command may have no config

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,9 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[":
 _LATEX |= {"*": "{*}"} | {character: f"\\{character}" for character in "&%$#_{}"}
 _ESCAPES = str.maketrans(_LATEX)
 _FORMULA = r"'*[-=+@\t\r]"  # a spreadsheet would run a cell that begins so, but for the quotes
-_CHUNK = 5000
-_BASKET = 40_000
+_CHUNK = 5000  # rows of CSV that one thread formats at a time
+_BASKET = 40_000  # rows of ROOT written at a time, so that a reader need not unpack them all
+_FIRST_GPS, _LAST_GPS = 6e8, 4e9  # 1999 to 2106: a number between is a time, and is shown whole
 _CWB_ARRAY = re.compile(  # for tables from before their columns' names were stored with them
     r"^(rho|netcc|neted|[QL]veto|[sx]?snr|null|size|volume|frequency|duration|bandwidth|chirp)_(\d)$",
     re.I,
@@ -29,10 +30,14 @@ _CWB_ARRAY = re.compile(  # for tables from before their columns' names were sto
 _ARRAY_BRANCH = re.compile(r"\[(\d+)\]$")
 
 
-def check_output(path: Path) -> None:
+def check_outputs(paths: Iterable[Path]) -> None:
     """Refuse an unknown format before the work, not after it."""
-    if path.suffix.lower() not in (*_WRITERS, ".tex"):
-        raise InputError(f"{path}: unknown format. End the name in {', '.join(_WRITERS)} or .tex.")
+    *others, last = _WRITERS
+    for path in paths:
+        if path.suffix.lower() not in _WRITERS:
+            raise InputError(
+                f"{path}: unknown format. End the name in {', '.join(others)} or {last}."
+            )
 
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
@@ -42,11 +47,11 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
 
 def write_tables(tables: Mapping[Path, pd.DataFrame]) -> None:
     """Tables that belong together: none replaces an earlier one until all are written."""
+    check_outputs(tables)
     with ExitStack() as files:
         for path, table in tables.items():
-            check_output(path)
             scratch = files.enter_context(replacing(path))
-            _WRITERS.get(path.suffix.lower(), _write_latex)(table, scratch)
+            _WRITERS[path.suffix.lower()](table, scratch)
 
 
 def curves_beside(sensitivity: Path) -> Path:
@@ -86,7 +91,7 @@ def format_cell(value: object) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float | np.floating):
-        return f"{value:.3f}" if 6e8 < value < 4e9 else f"{value:.3g}"  # a GPS time stays whole
+        return f"{value:.3f}" if _FIRST_GPS < value < _LAST_GPS else f"{value:.3g}"
     return str(value)
 
 
@@ -192,4 +197,5 @@ _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".h5": _write_hdf5,
     ".hdf5": _write_hdf5,
     ".root": _write_root,
+    ".tex": _write_latex,
 }

@@ -6,55 +6,55 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import matplotlib.style
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from followup.campaign import combine
 from followup.campaign.settings import OK
 from gmmplus.io import campaigns as stored
-from gmmplus.io import safe_yaml
 from gmmplus.report import campaign_plots as plots
+from gmmplus.report.figures import default_style
 from gmmplus.report.page import write_page
 
 MOST_GROUPS = len(plots.MARKERS)  # with more labels, the figures go by injected model
-MOST_PAIRS, MOST_PANELS, MOST_LINES = 6, 4, 40
+MOST_PAIRS, MOST_PANELS = 6, 4  # every pair of four models; two rows of panels
+MOST_LINES, MOST_PROBLEMS = 40, 5  # what a terminal shows without scrolling
 
 
+@default_style
 def write_report(folder: Path) -> None:
     """Write `report.html` beside `campaign.json`."""
     record, table = stored.read_record(folder), stored.read_table(folder)
     by = "label" if table["label"].nunique() <= MOST_GROUPS else "injected_model"
     shown = table[table[by].isin(table[by].unique()[:MOST_GROUPS])]
     shown = shown.assign(group=pd.Categorical(shown[by], shown[by].unique()))
-    good, correlations = shown[shown["status"] == OK], combine.correlations(table)
+    good, brief = shown[shown["status"] == OK], _brief_correlations(table)
     models = list(itertools.combinations(table["model"].unique(), 2))
     colours = _varied(good, record["settings"]["injections"])[:MOST_PANELS]
     matrices = [combine.confusion(table, key) for key in dict.fromkeys([by, "injected_model"])]
     if matrices[0].shape == matrices[-1].shape:  # one label a model
         del matrices[1:]
-    with matplotlib.style.context("default"):  # importing gwpy restyles Matplotlib
-        write_page(
-            "campaign.html",
-            folder / "report.html",
-            record=record,
-            headline=_headline(table),
-            problems=_problems(table),
-            correlations=_brief(correlations),
-            snrs=plots.snrs(good) if len(good) else None,
-            scatters=[_scatter(good, pair, colours, correlations) for pair in models[:MOST_PAIRS]],
-            unshown_pairs=len(models[MOST_PAIRS:]),
-            matrices=map(plots.confusion, matrices),
-            pps=list(_pps(table, record["departures"])),
-            engines=_engines(table),
-            settings=safe_yaml.dump(record["settings"]),
-        )
+    write_page(
+        "campaign.html",
+        folder / "report.html",
+        record=record,
+        headline=_headline(table),
+        problems=_problems(table),
+        correlations=brief,
+        snrs=plots.snrs(good) if len(good) else None,
+        scatters={pair: _scatters(good, pair, colours, brief) for pair in models[:MOST_PAIRS]},
+        unshown_pairs=len(models[MOST_PAIRS:]),
+        matrices=map(plots.confusion, matrices),
+        pps=list(_pp_plots(table, record["departures"])),
+        engines=_engines(table),
+    )
 
 
 def summary(folder: Path) -> str:
     """The counts and the correlations, for a terminal."""
     table = stored.read_table(folder)
-    brief = _brief(combine.correlations(table))
+    brief = _brief_correlations(table)
     lines = [_headline(table), *_problems(table)]
     lines += [f"Note, from realisation 0: {note}" for note in stored.read_record(folder)["notes"]]
     if 0 < len(brief) <= MOST_LINES:
@@ -81,12 +81,15 @@ def _problems(table: pd.DataFrame) -> list[str]:
     bad = table[table["status"] != OK].drop_duplicates(["label", "realisation"])
     lines = [
         f"{row.label}:{row.realisation}, {row.model}: {row.status}. {row.message or ''}".strip()
-        for row in bad.head(5).fillna({"message": ""}).itertuples()
+        for row in bad.head(MOST_PROBLEMS).fillna({"message": ""}).itertuples()
     ]
-    return lines + [f"And {len(bad) - 5:,} more: see the table's status."] * (len(bad) > 5)
+    rest = len(bad) - MOST_PROBLEMS
+    return lines + [f"And {rest:,} more: see the table's status."] * (rest > 0)
 
 
-def _brief(correlations: pd.DataFrame) -> pd.DataFrame:
+def _brief_correlations(table: pd.DataFrame) -> pd.DataFrame:
+    correlations = combine.correlations(table)
+
     def share(column: str) -> pd.Series:
         return correlations[column].map("{:.0%}".format, na_action="ignore").fillna("")
 
@@ -105,24 +108,22 @@ def _brief(correlations: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _scatter(
-    good: pd.DataFrame, models: tuple[str, str], colours: list[str], correlations: pd.DataFrame
-) -> dict[str, Any]:
+def _scatters(
+    good: pd.DataFrame, models: tuple[str, str], colours: list[str], brief: pd.DataFrame
+) -> list[Figure]:
     keys = ["label", "realisation"]
     first, second = (good[good["model"] == name].set_index(keys) for name in models)
     pairs = first.assign(x=first["log10_bayes_factor"], y=second["log10_bayes_factor"])
     pairs = pairs.dropna(subset="y").reset_index()
     if pairs.empty:
-        return {"models": models, "figures": []}
+        return []
     figures = [plots.bayes_factors(pairs, models, colours)]
-    own = (
-        _brief(correlations).set_index(["first", "second"]).sort_index(kind="stable").loc[[models]]
-    )
+    own = brief[(brief["first"] == models[0]) & (brief["second"] == models[1])]
     if 1 < len(own) <= MOST_GROUPS:
         rows = zip(own["label"], own["r"], strict=True)
         titles = {label: f"{textwrap.fill(label, 24)}\nr: {r}" for label, r in rows}
         figures.append(plots.by_label(pairs, models, titles))
-    return {"models": models, "figures": figures}
+    return figures
 
 
 def _varied(good: pd.DataFrame, injections: list[dict[str, Any]]) -> list[str]:
@@ -134,7 +135,7 @@ def _varied(good: pd.DataFrame, injections: list[dict[str, Any]]) -> list[str]:
     return list(labels.first().loc[:, telling].T.drop_duplicates().index)
 
 
-def _pps(table: pd.DataFrame, departures: dict[str, list[str]]) -> Iterator[dict[str, Any]]:
+def _pp_plots(table: pd.DataFrame, departures: dict[str, list[str]]) -> Iterator[dict[str, Any]]:
     """For each model, a plot of the injections that were drawn from its prior, and of the rest."""
     own = table[table["model"] == table["injected_model"]]
     departs = own["label"].map(lambda label: bool(departures[label])).astype(bool)

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy import stats
 
+from gmmplus.report.figures import panel, panels
+
 MARKERS = "osD^v<>*PXph"  # one a group
 COLOURS = [*colormaps["tab10"](range(10)), "black", "gold"]
 SHADES = ListedColormap(colormaps["plasma"](np.linspace(0, 0.8, 200))).with_extremes(bad="0.7")
@@ -28,16 +30,16 @@ def snrs(table: pd.DataFrame) -> Figure:
         values = np.concatenate([*rows["snr_quantiles"]])
         return np.histogram(values, edges)[0] / len(values)
 
-    figure, panels = _panels(table["model"].nunique(), 2, (5, 3.6), sharey=True)
+    figure, grid = _grid(table["model"].nunique(), 2, (5, 3.6), sharey=True)
     own = table[table["model"] == table["injected_model"]]
-    for axes, (model, rows) in zip(panels, table.groupby("model", sort=False), strict=True):
+    for axes, (model, rows) in zip(grid, table.groupby("model", sort=False), strict=True):
         if len(own):
             axes.stairs(shares(own), edges, fill=True, color="0.82")
         for _, part in rows.groupby("group"):
             axes.stairs(shares(part), edges, color=COLOURS[part["group"].cat.codes.iloc[0]])
         axes.set(title=f"Recovered as {model}", xlabel="Matched-filter network SNR")
         _compress(axes, "x")
-    panels[0].set_ylabel("Share of posterior samples")
+    grid[0].set_ylabel("Share of posterior samples")
     keys = {
         name: Line2D([], [], color=colour)
         for name, colour in zip(table["group"].cat.categories, COLOURS, strict=False)
@@ -51,9 +53,9 @@ def bayes_factors(pairs: pd.DataFrame, models: tuple[str, str], colours: list[st
 
     `pairs` has a row a realisation, with its two log10 B as `x` and `y`.
     """
-    figure, panels = _panels(len(colours) or 1, 2, (5, 3.9) if colours[1:] else (8, 5.5))
+    figure, grid = _grid(len(colours) or 1, 2, (5, 3.9) if colours[1:] else (8, 5.5))
     groups = list(enumerate(pairs.groupby("group", observed=False)))
-    for axes, column in zip(panels, colours or [""], strict=True):
+    for axes, column in zip(grid, colours or [""], strict=True):
         for index, (_, rows) in groups:
             style: dict[str, Any] = {"color": COLOURS[index]}
             if column:
@@ -77,12 +79,12 @@ def bayes_factors(pairs: pd.DataFrame, models: tuple[str, str], colours: list[st
 
 def by_label(pairs: pd.DataFrame, models: tuple[str, str], titles: Mapping[str, str]) -> Figure:
     """The same points, a label at a time."""
-    figure, panels = _panels(len(titles), 5, (2.15, 2.3), sharex=True, sharey=True)
-    for axes, (label, title), colour in zip(panels, titles.items(), COLOURS, strict=False):
+    figure, grid = _grid(len(titles), 5, (2.15, 2.3), sharex=True, sharey=True)
+    for axes, (label, title), colour in zip(grid, titles.items(), COLOURS, strict=False):
         rows = pairs[pairs["label"] == label]
         axes.scatter(rows["x"], rows["y"], 9, color=colour, lw=0)
         axes.set_title(_literal(title), fontsize=9)
-    for axes in panels:
+    for axes in grid:
         _guides(axes)
     _name_axes(figure, models)
     return figure
@@ -91,8 +93,7 @@ def by_label(pairs: pd.DataFrame, models: tuple[str, str], titles: Mapping[str, 
 def confusion(counts: pd.DataFrame) -> Figure:
     rows, columns = counts.shape
     width = 2 + 1.2 * columns + max(map(len, counts.index)) / 12
-    figure = Figure(figsize=(width, 1.1 + 0.36 * rows), layout="constrained")
-    axes = figure.subplots()
+    figure, axes = panel((width, 1.1 + 0.36 * rows), xlabel="Highest evidence", ylabel="Injected")
     shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
@@ -100,37 +101,31 @@ def confusion(counts: pd.DataFrame) -> Figure:
         axes.text(column, row, str(count), ha="center", va="center", color=ink)
     axes.set_xticks(range(columns), [name.replace("_", "\n") for name in counts.columns])
     axes.set_yticks(range(rows), list(map(_literal, counts.index)))
-    axes.set(xlabel="Highest evidence", ylabel="Injected")
     return figure
 
 
 def pp(ranks: Mapping[str, np.ndarray], diagonal: bool) -> Figure:
     """With each parameter's Kolmogorov-Smirnov p-value, if its ranks ought to be uniform."""
-    figure = Figure(figsize=(7.6, 4.6), layout="constrained")
-    axes = figure.add_subplot(axes_class=Axes)  # gwpy's, once imported, has another legend
+    figure, axes = panel((7.6, 4.6), xlim=(0, 1), ylim=(0, 1), aspect="equal")
     levels, count = np.linspace(0, 1, 201), max(map(len, ranks.values()))
-    for share in (0.6827, 0.9545, 0.9973):
+    for share in (0.6827, 0.9545, 0.9973):  # 1, 2 and 3 sigma
         band = np.nan_to_num(stats.binom.interval(share, count, levels)) / count
         axes.fill_between(levels, *band, color="black", alpha=0.08, lw=0)
     for index, (key, values) in enumerate(ranks.items()):
         label = f"{key} (p = {stats.kstest(values, 'uniform').pvalue:.2g})" if diagonal else key
         axes.ecdf(values, label=label, lw=1.2, color=COLOURS[index % 10], ls=("-", "--")[index > 9])
-    axes.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
     axes.set(xlabel="Posterior probability below the injected value", ylabel="Share of injections")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
 
 
-def _panels(
-    count: int, most_columns: int, size: tuple[float, float], **shared: bool
+def _grid(
+    count: int, most_columns: int, each: tuple[float, float], **shared: bool
 ) -> tuple[Figure, list[Axes]]:
+    """Panels of this size each, with half an inch more for the figure's own labels."""
     columns = min(count, most_columns)
-    rows = math.ceil(count / columns)
-    figure = Figure(figsize=(size[0] * columns + 0.5, size[1] * rows + 0.5), layout="constrained")
-    panels = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)  # type: ignore[call-overload]
-    for spare in panels[count:]:
-        spare.remove()
-    return figure, panels[:count]
+    size = each[0] * columns + 0.5, each[1] * math.ceil(count / columns) + 0.5
+    return panels(size, count, columns, **shared)
 
 
 def _guides(axes: Axes) -> None:

@@ -4,26 +4,22 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import matplotlib.style
 
 from gmmplus.errors import InputError
-from gmmplus.io import safe_yaml
 from gmmplus.io.followups import REPORT, SERIES, read_posterior, read_result
-from gmmplus.report import followup_checks as check_plots
 from gmmplus.report import followup_plots as plots
+from gmmplus.report.figures import default_style
 from gmmplus.report.page import write_page
 
 
+@default_style
 def write_report(folder: Path) -> None:
     """Write `report.html` beside `result.json`."""
     broken = InputError(f"{folder}: holds no whole follow-up of this format. Run it again.")
     if (result := read_result(folder)) is None:
         raise broken
-    fitted = {
-        name: entry
-        for name, entry in (result["models"] | result["shapes"]).items()
-        if "engine" in entry
-    }
+    entries = result["models"] | result["shapes"]
+    fitted = {name: entry for name, entry in entries.items() if "engine" in entry}
     try:
         converged = [name for name, entry in fitted.items() if entry["converged"]]
         posteriors = {name: read_posterior(folder, name) for name in converged}
@@ -31,8 +27,7 @@ def write_report(folder: Path) -> None:
     except (OSError, ValueError) as error:
         raise broken from error
     detectors, window = result["data"]["detectors"], result["settings"]["time_window"]
-    # Importing gwpy restyles Matplotlib.
-    with matplotlib.style.context("default"), series:
+    with series:
         write_page(
             "followup.html",
             folder / REPORT,
@@ -40,16 +35,15 @@ def write_report(folder: Path) -> None:
             rows=_rows(result),
             fitted=fitted,
             quote=_quote,
-            settings=safe_yaml.dump(result["settings"]),
             spectra=plots.spectra(series, detectors),
             q_scans=plots.q_scans(series, detectors, window),
             reconstructions=plots.reconstructions(series, detectors, list(posteriors)),
-            evidences=check_plots.bayes_factors(_rows(result)),
+            evidences=plots.bayes_factors(_rows(result)),
             predictive={
-                name: check_plots.predictive(table[:], name, result["models"][name])
+                name: plots.predictive(table[:], name, result["models"][name])
                 for name, table in series.get("replicates", {}).items()
             },
-            degeneracy=check_plots.degeneracy(series, result.get("degeneracy", [])),
+            degeneracy=plots.degeneracy(series, result.get("degeneracy", [])),
             snrs=plots.snrs(posteriors, detectors),
             sky=plots.sky(posteriors),
             corners={
@@ -60,13 +54,13 @@ def write_report(folder: Path) -> None:
         )
 
 
-def summary(result: dict[str, Any]) -> str:
+def summary(result: dict[str, Any], folder: Path) -> str:
     """The verdict and its numbers, for a terminal."""
     lines = [f"{'':30} ln B against Gaussian noise"]
     lines += [f"{name:30} {_quote(entry)}" for name, _, entry in _rows(result)]
     lines += ["", *(f"Note: {note}" for note in result["data"]["notes"])]
     lines += [f"Verdict: {result['verdict']['label']}", *result["verdict"]["reasons"]]
-    return "\n".join(lines)
+    return "\n".join([*lines, f"Report: {folder / REPORT}"])
 
 
 def _rows(result: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:

@@ -1,6 +1,7 @@
 """The figures of a follow-up's report. `series` is its open `data.h5`."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import corner
@@ -12,21 +13,80 @@ from gwpy.timeseries import TimeSeries
 from matplotlib.figure import Figure
 from scipy import signal
 
-from gmmplus.report.axes import logarithmic
+from followup.checks.diagnosis import DEGENERATE_FROM
+from followup.verdict import DISTINCT_ABOVE
+from gmmplus.report.figures import logarithmic, panel, panels
 
+Entry = Mapping[str, Any]  # of one hypothesis, or one pair of models, in `result.json`
 Posteriors = Mapping[str, pd.DataFrame]
 
 TIME = "Seconds from the trigger"
 ORIENTATION = {"ra", "dec", "psi", "phase", "phi_12", "phi_jl", "geocent_time"}
 
 
+def bayes_factors(rows: Sequence[tuple[str, str, Entry]]) -> Figure:
+    """Each hypothesis that converged, and noise, behind the best."""
+    values = {name: entry["log_bayes_factor"] for name, _, entry in rows if entry["converged"]}
+    ranked = sorted((values | {"Gaussian noise": 0}).items(), key=lambda pair: pair[1])
+    behind = [ranked[-1][1] - value for _, value in ranked]
+    figure, axes = panel((10, 0.9 + 0.26 * len(ranked)))
+    axes.axvspan(0, DISTINCT_ABOVE, color="0.92", label="not told from the best")
+    axes.plot(behind, [name for name, _ in ranked], "o", clip_on=False)
+    axes.set_xscale("symlog", linthresh=10, linscale=1.5)
+    right = max(12, 1.3 * behind[0])
+    ticks = [0, *(step * 10**power for power in range(7) for step in (2, 5, 10))]
+    axes.set_xticks(ticks, list(map(str, ticks)))
+    axes.set(xlabel="ln B behind the best", xlim=(0, right), ylim=(-0.6, len(ranked) - 0.4))
+    axes.grid(axis="y", color="0.85")
+    axes.legend(loc="upper right")
+    return figure
+
+
+def predictive(replicates: np.ndarray, name: str, entry: Entry) -> Figure:
+    """Where the data fall among one model's replicates."""
+    statistics = {
+        "log_bayes_factor": ("ln B against noise", entry["log_bayes_factor"]),
+        "residual": ("Excess power in the residual", replicates["observed_residual"][0]),
+    }
+    p_values = entry["ppc_p_value"], entry["residual_p_value"]
+    figure, row = panels((10, 2.4), 2)
+    for axes, (column, (label, seen)), p in zip(row, statistics.items(), p_values, strict=True):
+        axes.hist(replicates[column][replicates["converged"]], 25, color="0.7", label="replicates")
+        axes.axvline(seen, color="C3", label="data")
+        axes.set(title=f"{name}: p = {p:.3f}", xlabel=label, yticks=[])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def degeneracy(series: h5py.File, entries: Sequence[Entry]) -> Figure | None:
+    """Both directed probabilities at every threshold, in a panel for each pair of models."""
+    pairs = list(dict.fromkeys(tuple(entry["models"]) for entry in entries))
+    if not pairs:
+        return None
+    thresholds = sorted({entry["threshold"] for entry in entries})
+    columns = min(3, len(pairs))
+    size = min(10, 6 * columns), 3.2 * math.ceil(len(pairs) / columns)
+    figure, grid = panels(size, len(pairs), columns)
+    for axes, pair in zip(grid, pairs, strict=True):
+        best = series["matches"]["/".join(pair)][:]
+        for side, name in enumerate(pair):
+            own = np.sort(best["match"][best["side"] == side])
+            shares = np.linspace(1, 0, len(own) + 1)
+            axes.step([0, *own, 1], [1, *shares], label=f"{name} in {pair[1 - side]}")
+        for threshold in thresholds:
+            axes.axvline(threshold, color="0.4", ls=":", lw=1)
+        axes.axhline(DEGENERATE_FROM, color="0.85", lw=1, zorder=0)
+        least = min(np.quantile(best["match"], 0.02), thresholds[0])
+        axes.set(xlabel="Match", ylabel="Share of draws", xlim=(max(0, 1 - 1.3 * (1 - least)), 1))
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+    return figure
+
+
 def spectra(series: h5py.File, detectors: list[str]) -> Figure:
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    axes = figure.subplots()
+    figure, axes = panel((10, 3.6), xlabel="Frequency (Hz)", ylabel="√PSD (1/√Hz)")
     for name in detectors:
         asd = np.sqrt(series[f"psd/{name}"])
         axes.plot(series["frequencies"][:], asd, color=_colour(name), lw=1, label=name)
-    axes.set(xlabel="Frequency (Hz)", ylabel="√PSD (1/√Hz)")
     logarithmic(axes, "xy")
     axes.legend()
     return figure
@@ -35,10 +95,9 @@ def spectra(series: h5py.File, detectors: list[str]) -> Figure:
 def q_scans(series: h5py.File, detectors: list[str], window: float) -> Figure:
     times, (low, high) = series["times"][:], series["frequencies"][[0, -1]]
     reach = min(window + 0.3, -times[0], times[-1])
-    near = np.abs(times) < reach + 1.6
-    figure = Figure(figsize=(10, 3.4), layout="constrained")
-    panels = figure.subplots(1, len(detectors), sharey=True)
-    for axes, name in zip(panels, detectors, strict=True):
+    near = np.abs(times) < reach + 1.6  # with a margin for the transform's edges
+    figure, row = panels((10, 3.4), len(detectors), sharey=True)
+    for axes, name in zip(row, detectors, strict=True):
         rate = round(1 / (times[1] - times[0]))
         white = TimeSeries(series[f"whitened/{name}"][near], t0=times[near][0], sample_rate=rate)
         scan = white.q_transform(
@@ -50,8 +109,8 @@ def q_scans(series: h5py.File, detectors: list[str], window: float) -> Figure:
         )
         axes.set(title=name, xlabel=TIME)
         logarithmic(axes, "y")
-    panels[0].set_ylabel("Frequency (Hz)")
-    figure.colorbar(mesh, ax=panels, label="Normalised energy", extend="max")
+    row[0].set_ylabel("Frequency (Hz)")
+    figure.colorbar(mesh, ax=row, label="Normalised energy", extend="max")
     return figure
 
 
@@ -66,26 +125,26 @@ def reconstructions(series: h5py.File, detectors: list[str], names: list[str]) -
     first, last = times[np.searchsorted(energy, energy[-1] * np.array([0.01, 0.99]))]
     pad = max(0.02, (last - first) / 4)
     shown = (times > first - pad) & (times < last + pad)
-    panels = figure.subplots(len(names), len(detectors), sharex=True, sharey=True, squeeze=False)
+    grid = figure.subplots(len(names), len(detectors), sharex=True, sharey=True, squeeze=False)
     for column, detector in enumerate(detectors):
         data = np.interp(times[shown], series["times"], _low_passed(series, detector, bands))
-        panels[0, column].set_title(detector)
-        panels[-1, column].set_xlabel(TIME)
+        grid[0, column].set_title(detector)
+        grid[-1, column].set_xlabel(TIME)
         for row, (low, median, high) in enumerate(bands[:, column][..., shown]):
-            axes, colour = panels[row, column], _colour(detector)
+            axes, colour = grid[row, column], _colour(detector)
             axes.plot(times[shown], data, color="0.65", lw=0.8)
             axes.fill_between(times[shown], low, high, color=colour, alpha=0.35, lw=0, zorder=2)
             axes.plot(times[shown], median, color=colour, lw=1.2)
-            panels[row, 0].set_ylabel(names[row].replace("_", "\n"), parse_math=False)
+            grid[row, 0].set_ylabel(names[row].replace("_", "\n"), parse_math=False)
     return figure
 
 
 def snrs(posteriors: Posteriors, detectors: list[str]) -> Figure:
-    figure = Figure(figsize=(10, 3), layout="constrained")
     places = [*detectors, "network"]
-    for axes, place in zip(figure.subplots(1, len(places)), places, strict=True):
+    figure, row = panels((10, 3), len(places))
+    for axes, place in zip(row, places, strict=True):
         columns = {name: table[f"{place}_optimal_snr"] for name, table in posteriors.items()}
-        edges = np.histogram_bin_edges(np.concatenate([[], *columns.values()]), 25)
+        edges = np.histogram_bin_edges(np.concatenate([[], *columns.values()]), 25).tolist()
         for name, column in columns.items():
             axes.hist(column, edges, density=True, histtype="step", label=name)
         axes.set(title=place, xlabel="Optimal SNR", yticks=[])
@@ -95,8 +154,7 @@ def snrs(posteriors: Posteriors, detectors: list[str]) -> Figure:
 
 
 def sky(posteriors: Posteriors) -> Figure:
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    axes = figure.subplots()
+    figure, axes = panel((10, 3.6))
     for name, table in posteriors.items():
         draws = table.sample(min(500, len(table)), random_state=0)
         hours, degrees = draws["ra"] * 12 / np.pi, np.degrees(draws["dec"])
@@ -107,7 +165,7 @@ def sky(posteriors: Posteriors) -> Figure:
     return figure
 
 
-def corner_plot(posterior: pd.DataFrame, entry: Mapping[str, Any], trigger_time: float) -> Figure:
+def corner_plot(posterior: pd.DataFrame, entry: Entry, trigger_time: float) -> Figure:
     """The parameters that set the waveform's shape and size, and its arrival time."""
     columns = {"time (ms)": 1e3 * (posterior["geocent_time"] - trigger_time)}
     for name in entry["free_parameters"]:
@@ -131,9 +189,8 @@ def corner_plot(posterior: pd.DataFrame, entry: Mapping[str, Any], trigger_time:
 
 def _low_passed(series: h5py.File, detector: str, bands: np.ndarray) -> np.ndarray:
     """The whitened data, without the frequencies above every reconstruction's."""
-    power = (np.abs(np.fft.rfft(bands[:, :, 1] * np.hanning(bands.shape[-1]))) ** 2).sum(
-        axis=(0, 1)
-    )
+    medians = bands[:, :, 1] * np.hanning(bands.shape[-1])
+    power = (np.abs(np.fft.rfft(medians)) ** 2).sum(axis=(0, 1))
     top = np.searchsorted(np.cumsum(power), 0.995 * power.sum()) / len(power)
     sections = signal.butter(8, np.clip(1.3 * top, 0.1, 0.99), output="sos")
     return signal.sosfiltfilt(sections, series[f"whitened/{detector}"])

@@ -8,7 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from gmmplus.io.files import replacing
+from gmmplus.io import safe_yaml
+from gmmplus.io.files import write_text
+from gmmplus.io.tables import format_cell
+from gmmplus.io.units import format_duration
 
 
 def embed(figure: Figure) -> str:
@@ -23,6 +26,6 @@ def write_page(template: str, path: Path, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader("gmmplus.report"), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters["embed"] = embed
-    with replacing(path) as scratch:
-        scratch.write_text(environment.get_template(template).render(values), encoding="utf-8")
+    environment.filters |= {"embed": embed, "yaml": safe_yaml.dump}
+    environment.globals |= {"cell": format_cell, "duration": format_duration}
+    write_text(path, environment.get_template(template).render(values))

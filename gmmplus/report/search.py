@@ -5,30 +5,30 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import matplotlib.style
 import pandas as pd
 from matplotlib.figure import Figure
 
 from gmmplus.errors import InputError
 from gmmplus.io.files import replacing
-from gmmplus.io.tables import curves_beside, format_cell, read_table
+from gmmplus.io.tables import curves_beside, read_table
 from gmmplus.io.units import YEAR, format_duration
 from gmmplus.model import Model, Period
 from gmmplus.report import search_plots as plots
 from gmmplus.report import summaries
 from gmmplus.report.explanation import explain
+from gmmplus.report.figures import default_style
 from gmmplus.report.page import embed, write_page
 
 log = logging.getLogger(__name__)
 
-LISTED, EXPLAINED = 50, 10
-_NAMES = (
+LISTED, EXPLAINED = 50, 10  # candidates of each analysis, so that the page stays short
+_TEXT_COLUMNS = (
     "period",
     "waveform",
     "known_event",
@@ -38,21 +38,14 @@ _NAMES = (
     "model_id",
     "inputs_id",
 )
-_KINDS = {"candidates": ("searched_seconds", "score"), "sensitivity": ("hrss50", "sensitivity")}
-_FIGURES = (
-    "grid-",
-    "features-",
-    "background-",
-    "cumulative-",
-    "efficiency-",
-    "hrss50-",
-    "snr50-",
-    "distance50-",
-)
+_TELLING_COLUMN = {"candidates": "searched_seconds", "sensitivity": "hrss50"}
+_COMMAND = {"candidates": "score", "sensitivity": "sensitivity"}
+_OUR_FIGURE = re.compile(r"(grid|features|background|cumulative|efficiency|(hrss|snr|distance)50)-")
 
-Keep = Callable[[Figure, str], str]
+Keep = Callable[[Figure, str], str]  # saves a figure under a name, and gives its URL
 
 
+@default_style
 def write_report(
     folder: str | Path,
     model: Path | None = None,
@@ -69,9 +62,11 @@ def write_report(
     }
     if not (model or paths):
         raise InputError(f"{folder}: holds no results. Name them with --model or --candidates.")
-    tables = {stem: _read(path, *_KINDS[stem]) for stem, path in paths.items()}
+    tables = {
+        stem: _read(path, _TELLING_COLUMN[stem], _COMMAND[stem]) for stem, path in paths.items()
+    }
     stale = {
-        stem: f"{paths[stem].name} is of another model. Run `gmmplus {_KINDS[stem][1]}` again."
+        stem: f"{paths[stem].name} is of another model. Run `gmmplus {_COMMAND[stem]}` again."
         for stem in _stale(tables, trained)
     }
     for stem, reason in stale.items():
@@ -85,18 +80,17 @@ def write_report(
         url = pictures[_unused(name, pictures)] = embed(figure)
         return url
 
-    with matplotlib.style.context("default"):  # importing gwpy restyles Matplotlib
-        periods = [_training(period, keep) for period in trained.periods] if trained else []
-        found, measured = [], []
-        if "candidates" in tables:
-            found = _candidates(tables["candidates"], paths["candidates"], trained, folder, keep)
-        if "sensitivity" in tables:
-            measured = _sensitivity(tables["sensitivity"], paths["sensitivity"], keep)
+    periods = [_training(period, keep) for period in trained.periods] if trained else []
+    found, measured = [], []
+    if "candidates" in tables:
+        found = list(_candidates(tables["candidates"], paths["candidates"], trained, folder, keep))
+    if "sensitivity" in tables:
+        measured = list(_sensitivity(tables["sensitivity"], paths["sensitivity"], keep))
     for name, url in pictures.items():
         with replacing(folder / "figures" / f"{name}.png") as scratch:
             scratch.write_bytes(base64.b64decode(url.partition(",")[2]))
     for old in folder.glob("figures/*.png"):  # of results that the page no longer shows
-        if old.stem not in pictures and old.name.startswith(_FIGURES):
+        if old.stem not in pictures and _OUR_FIGURE.match(old.name):
             old.unlink()
     write_page(
         "search.html",
@@ -107,8 +101,6 @@ def write_report(
         analyses=found,
         sensitivities=measured,
         provenance=json.dumps(trained.provenance, indent=1) if trained else "",
-        cell=format_cell,
-        duration=format_duration,
     )
 
 
@@ -126,7 +118,7 @@ def _newest(folder: Path, stem: str) -> Path | None:
 
 
 def _read(path: Path, column: str, command: str) -> pd.DataFrame:
-    table = read_table(path, _NAMES)
+    table = read_table(path, _TEXT_COLUMNS)
     if column not in table:
         raise InputError(f"{path}: has no `{column}`. Give a table from `gmmplus {command}`.")
     return table
@@ -168,8 +160,7 @@ def _background_rows(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _candidates(
     table: pd.DataFrame, path: Path, model: Model | None, folder: Path, keep: Keep
-) -> list[dict[str, Any]]:
-    sections = []
+) -> Iterator[dict[str, Any]]:
     slides = table[["lag", "slag"]].drop_duplicates()
     rehearsal = slides.iloc[0].to_dict() if len(slides) == 1 and slides.any(axis=None) else None
     if not rehearsal:  # slides from --all-lags are no candidates
@@ -181,23 +172,20 @@ def _candidates(
         reasons = zip(top["gps_time"], explain(top, model) if model else [], strict=False)
         listed = rows.head(LISTED)
         pages = listed.get("followup_report", pd.Series("", listed.index)).fillna("")
-        sections.append(
-            {
-                "name": name,
-                "count": len(rows),
-                "rehearsal": rehearsal,
-                "backgrounds": sorted(set(rows.get("background", []))),
-                "inputs": rows["inputs_id"].iloc[0] if "inputs_id" in rows else "",
-                "seconds": rows["searched_seconds"].iloc[0],
-                "table": summaries.candidates(listed),
-                "links": [_link(path, page, folder) if page else "" for page in pages],
-                "cumulative": drawable and keep(plots.cumulative(rows), f"cumulative-{name}"),
-                "reasons": [
-                    (time, why.features, _background_rows(why.neighbours)) for time, why in reasons
-                ],
-            }
-        )
-    return sections
+        yield {
+            "name": name,
+            "count": len(rows),
+            "rehearsal": rehearsal,
+            "backgrounds": sorted(set(rows.get("background", []))),
+            "inputs": rows["inputs_id"].iloc[0] if "inputs_id" in rows else "",
+            "seconds": rows["searched_seconds"].iloc[0],
+            "table": summaries.candidates(listed),
+            "links": [_link(path, page, folder) if page else "" for page in pages],
+            "cumulative": drawable and keep(plots.cumulative(rows), f"cumulative-{name}"),
+            "reasons": [
+                (time, why.features, _background_rows(why.neighbours)) for time, why in reasons
+            ],
+        }
 
 
 def _link(table: Path, page: str, folder: Path) -> str:
@@ -205,7 +193,7 @@ def _link(table: Path, page: str, folder: Path) -> str:
     return quote(os.path.relpath(table.parent.joinpath(*Path(page).parts[-3:]), folder))
 
 
-def _sensitivity(table: pd.DataFrame, path: Path, keep: Keep) -> list[dict[str, Any]]:
+def _sensitivity(table: pd.DataFrame, path: Path, keep: Keep) -> Iterator[dict[str, Any]]:
     curves = _read(curves_beside(path), "efficiency", "sensitivity")
     # Older tables lack some of these columns, and a blank is read as NaN.
     usual = {"period": "", "against": "hrss", "model_id": "", "inputs_id": ""}
@@ -214,7 +202,7 @@ def _sensitivity(table: pd.DataFrame, path: Path, keep: Keep) -> list[dict[str, 
         for rows in (table, curves)
     )
     key = ["analysis", "ifar_years", *usual]
-    drawn, sections = dict(list(curves.groupby(key, observed=True))), []
+    drawn = dict(list(curves.groupby(key, observed=True)))
     for which, rows in table.groupby(key, observed=True):
         if which not in drawn:
             raise InputError(
@@ -223,14 +211,9 @@ def _sensitivity(table: pd.DataFrame, path: Path, keep: Keep) -> list[dict[str, 
         analysis, years, period, against, *_ = which
         name = f"{analysis}{f', period {period} alone,' if period else ''}"
         name += f" at {format_duration(years * YEAR)}"
-        sections.append(
-            {
-                "name": name,
-                "table": summaries.sensitivity(rows),
-                "hrss50": keep(plots.halfway(rows, against), f"{against}50-{name}"),
-                "curves": keep(
-                    plots.efficiency_curves(drawn[which], against), f"efficiency-{name}"
-                ),
-            }
-        )
-    return sections
+        yield {
+            "name": name,
+            "table": summaries.sensitivity(rows),
+            "hrss50": keep(plots.halfway(rows, against), f"{against}50-{name}"),
+            "curves": keep(plots.efficiency_curves(drawn[which], against), f"efficiency-{name}"),
+        }

@@ -2,11 +2,9 @@
 
 from itertools import combinations_with_replacement
 from textwrap import fill
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy import ndimage, special
@@ -14,16 +12,16 @@ from scipy import ndimage, special
 from gmmplus.features import evaluate
 from gmmplus.io.units import YEAR, format_duration
 from gmmplus.model import Period
-from gmmplus.report.axes import logarithmic
+from gmmplus.report.figures import logarithmic, panel, panels
 
 SIGNAL, NOISE = "C0", "C1"
 _AXES = {"hrss": "hrss (1/\N{SQUARE ROOT}Hz)", "snr": "network SNR", "distance": "distance (Mpc)"}
-_PLAIN: dict[str, Any] = {"axes_class": Axes}  # importing gwpy replaces the default
+MOST_POINTS = 50_000  # of a class in the corner plot: more would not move its contours
 
 
 def component_grid(period: Period) -> Figure:
     """Validation efficiency for every pair of component counts."""
-    figure, axes = _panel("background components", "signal components")
+    figure, axes = panel((6.4, 4.4), xlabel="background components", ylabel="signal components")
     chosen, training = period.folds[0], period.training
     counts = training["background_components"], training["signal_components"]
     mesh = axes.pcolormesh(*counts, training["grid"], shading="nearest")
@@ -36,7 +34,7 @@ def corner(period: Period) -> Figure:
     """Every pair of features; the contours hold 50% and 90% of each class."""
     d, bounds = len(period.features), period.folds[0].bounds
     classes = [
-        bounds.clip(evaluate(period.features, rows[:: 1 + len(rows) // 50_000]))
+        bounds.clip(evaluate(period.features, rows[:: 1 + len(rows) // MOST_POINTS]))
         for rows in (period.background, period.signals)
     ]
     limits = np.quantile(np.vstack(classes), [0.001, 0.999], axis=0).T
@@ -69,8 +67,7 @@ def corner(period: Period) -> Figure:
 
 def separation(period: Period) -> Figure:
     """The rate of held-out background, and the share of held-out signals, above each T."""
-    figure = Figure((10, 3.8), layout="constrained")
-    rate, share = figure.subplots(1, 2, subplot_kw=_PLAIN)
+    figure, (rate, share) = panels((10, 3.8), 2)
     calibration = period.calibration
     ranks = np.unique(np.geomspace(1, len(calibration.statistic), 400).astype(int))
     rate.step(calibration.ascending[-ranks], ranks / calibration.seconds, NOISE, where="post")
@@ -94,7 +91,7 @@ def separation(period: Period) -> Figure:
 
 def cumulative(candidates: pd.DataFrame) -> Figure:
     """Candidates at or past each iFAR, over what noise gives with 1, 2 and 3 sigma bands."""
-    figure, axes = _panel("iFAR (years)", "cumulative candidates")
+    figure, axes = panel((6.4, 4.4), xlabel="iFAR (years)", ylabel="cumulative candidates")
     series = {"candidates": candidates["ifar_years"]}
     if "known_event" in candidates:
         unknown = candidates["known_event"].astype("string").fillna("") == ""
@@ -115,7 +112,7 @@ def cumulative(candidates: pd.DataFrame) -> Figure:
 
 
 def poisson_quantile(share: float, mean: np.ndarray) -> np.ndarray:
-    """As `scipy.stats.poisson.ppf`, which takes a second to import."""
+    """As `scipy.stats.poisson.ppf`, whose import would make a report an eighth slower."""
     return np.where(np.exp(-mean) >= share, 0, np.ceil(special.pdtrik(share, mean)))
 
 
@@ -144,7 +141,7 @@ def efficiency_curves(curves: pd.DataFrame, against: str) -> Figure:
 
 def halfway(table: pd.DataFrame, against: str) -> Figure:
     """The hrss, SNR or distance at which half of each waveform is found."""
-    figure, axes = _panel("", f"{_AXES[against]} at 50%", width=10)
+    figure, axes = panel((10, 4.4), ylabel=f"{_AXES[against]} at 50%")
     x, best = np.arange(len(table)), table[f"{against}50"]
     if best.notna().any():
         axes.plot(x, best, "C0o", label=table["ranking"].iloc[0])
@@ -153,20 +150,10 @@ def halfway(table: pd.DataFrame, against: str) -> Figure:
         low, high = ends.clip(best.min() / 3, best.max() * 3).T
         axes.vlines(x, low, high, "C0")
         if "baseline" in table:
-            axes.plot(
-                x,
-                table[f"baseline_{against}50"],
-                "C1s",
-                mfc="none",
-                label=table["baseline"].iloc[0],
-            )
+            baseline = table[f"baseline_{against}50"]
+            axes.plot(x, baseline, "C1s", mfc="none", label=table["baseline"].iloc[0])
         logarithmic(axes, "y")
         axes.legend()
     axes.set_xticks(x, table["waveform"], rotation=60, ha="right", size=8, parse_math=False)
     axes.grid(alpha=0.3)
     return figure
-
-
-def _panel(xlabel: str, ylabel: str, width: float = 6.4) -> tuple[Figure, Axes]:
-    figure = Figure((width, 4.4), layout="constrained")
-    return figure, figure.add_subplot(xlabel=xlabel, ylabel=ylabel, **_PLAIN)

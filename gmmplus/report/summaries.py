@@ -1,14 +1,24 @@
 """The short forms of the results, for the terminal, the report and LaTeX."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gmmplus.io.tables import format_cell
+from gmmplus.io.tables import format_cell, write_tables
 from gmmplus.io.units import YEAR, format_duration
 
 UNITS = {"hrss": (1e-22, " / 1e-22"), "snr": (1, ""), "distance": (1, " / Mpc")}
+BEST = 15  # candidates of each analysis that the terminal shows
+
+
+def write_candidates(table: pd.DataFrame, outputs: Sequence[Path]) -> str:
+    """Write the ranked candidates, and give the best of them as text."""
+    write_tables({path: candidates(table) if path.suffix == ".tex" else table for path in outputs})
+    best = candidates(table.groupby("analysis", observed=True).head(BEST))
+    return f"{as_text(best)}{len(table)} candidates: {', '.join(map(str, outputs))}"
 
 
 def candidates(table: pd.DataFrame) -> pd.DataFrame:
@@ -36,28 +46,25 @@ def sensitivity(table: pd.DataFrame) -> pd.DataFrame:
     if (periods != "").any():
         brief["period"] = periods.replace("", "all")
     against = table.get("against", pd.Series("hrss", table.index)).astype(str)
-    units = against.map({name: unit for name, (unit, _) in UNITS.items()})
 
     def column(pattern: str) -> pd.Series:
-        names = pattern.replace("hrss", "{}").format
-        return (
-            pd.Series([table.at[row, names(each)] for row, each in against.items()], table.index)
-            / units
-        )
+        """Each row's figure for what that row is measured against, in its unit."""
+        values = [table.at[i, pattern.format(name)] / UNITS[name][0] for i, name in against.items()]
+        return pd.Series(values, table.index)
 
-    if against.nunique() > 1:
+    if against.nunique() == 1:
+        name, unit = against.iloc[0], UNITS[against.iloc[0]][1]
+    else:
+        name, unit = "at ", ""
         brief["against"] = against.map(lambda name: name + UNITS[name][1])
-    name, unit = (
-        (against.iloc[0], UNITS[against.iloc[0]][1]) if against.nunique() == 1 else ("at ", "")
-    )
-    brief[f"{name}10"], brief[f"{name}50{unit}"] = column("hrss10"), column("hrss50")
+    brief[f"{name}10"], brief[f"{name}50{unit}"] = column("{}10"), column("{}50")
     brief["90% interval"] = [
         "" if np.isnan(low) else f"{low:.3g} to {high:.3g}"
-        for low, high in zip(column("hrss50_low"), column("hrss50_high"), strict=True)
+        for low, high in zip(column("{}50_low"), column("{}50_high"), strict=True)
     ]
-    brief[f"{name}90"] = column("hrss90")
+    brief[f"{name}90"] = column("{}90")
     if "baseline" in table:
-        brief["baseline"] = column("baseline_hrss50")
+        brief["baseline"] = column("baseline_{}50")
         brief["change"] = ["" if np.isnan(x) else f"{x:+.0f}%" for x in table["change_percent"]]
     # The notes on the other two levels would crowd the table.
     notes = table["note"].astype("string").str.extract(r"(\w+ \w+ 50%)")[0]
@@ -76,10 +83,8 @@ def contents(facts: dict[str, Any]) -> str:
         f"{facts['vetoed_triggers']} vetoed",
     }
     if facts["kind"] == "background":
-        for name, key in (
-            ("slid time", "background_seconds"),
-            ("zero-lag time", "zero_lag_seconds"),
-        ):
+        times = {"slid time": "background_seconds", "zero-lag time": "zero_lag_seconds"}
+        for name, key in times.items():
             lines[name] = f"{facts[key]:.0f} s ({format_duration(facts[key])})"
     if facts["kind"] == "simulation":
         lines["injections"] = f"{facts['injections']}: {facts['recovered_injections']} recovered"
@@ -90,9 +95,8 @@ def contents(facts: dict[str, Any]) -> str:
 
 
 def as_text(brief: pd.DataFrame) -> str:
-    return (
-        "" if brief.empty else brief.astype(object).map(format_cell).to_string(index=False) + "\n"
-    )
+    cells = brief.astype(object).map(format_cell)
+    return "" if brief.empty else cells.to_string(index=False) + "\n"
 
 
 def _ifars(table: pd.DataFrame, years: str, bound: str) -> np.ndarray:

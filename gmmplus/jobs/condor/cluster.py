@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from gmmplus.errors import InputError
-from gmmplus.io.config import read_yaml, validate
+from gmmplus.io.config import load_config
 
 DEFAULT_CONFIG = Path("cluster.yaml")
 DOUBLINGS = 3  # of a job's memory. More would soon ask for what no machine has, and wait for ever.
@@ -66,5 +66,4 @@ def load_cluster(scheduler: str, config: Path | None) -> Cluster | None:
         if config:
             raise InputError(f"{config}: is only for a cluster. Add --scheduler condor.")
         return None
-    path = config or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
-    return validate(Cluster, read_yaml(path) if path else {}, path)
+    return load_config(Cluster, config or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None))
