@@ -17,7 +17,7 @@ from pydantic import (
 
 from followup.settings import Recipe
 from gmmplus.errors import InputError
-from gmmplus.io.config import read_yaml, validate
+from gmmplus.io.config import load_config, validate
 from gmmplus.io.units import Duration
 from gmmplus.triggers.expressions import Expression
 
@@ -187,7 +187,7 @@ def load_settings(config: str | Path | None = None, **overrides: Any) -> Setting
     An override that is None or empty is ignored; its paths are relative to the working folder.
     """
     path = Path(config) if config else DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None
-    settings = validate(Settings, read_yaml(path) if path else {}, path)
+    settings = load_config(Settings, path)
     given = {key: value for key, value in overrides.items() if value not in (None, [], ())}
     flags = validate(Settings, given, None)
     changes = {key: getattr(flags, key) for key in given}

@@ -9,6 +9,7 @@ import pytest
 
 import gmmplus
 from gmmplus.io.campaigns import read_table
+from gmmplus.triggers.production import Selection
 from tests.samples import BACKGROUND
 
 STORED = Path(__file__).parent / "stored"
@@ -25,6 +26,21 @@ def test_a_released_model_scores_the_same(name, statistics, seconds, louder):
     table = gmmplus.score(BACKGROUND, gmmplus.Model.load(STORED / f"model-{name}.npz"))[:3]
     np.testing.assert_allclose(table["T"], statistics, atol=1e-3)
     np.testing.assert_allclose(table["far"] * seconds, louder)
+
+
+def test_a_model_of_format_2_opens_whole():
+    model = gmmplus.Model.load(STORED / "model-format-2.npz")
+    assert (model.cut, model.periods[0].selection) == ("rho[0] > 6.5", Selection([], []))
+    table = gmmplus.score(BACKGROUND, model).query("background == 'stored'")[:2]
+    np.testing.assert_allclose(table["T"], [6.6853, 5.3219], atol=1e-3)
+    np.testing.assert_allclose(table["far"] * 717_600, [3, 4])
+
+
+@pytest.mark.parametrize(
+    ("version", "identity"), [(1, "3668ad7d42c47f8c"), (2, "ef18d02479e2e650")]
+)
+def test_a_released_model_keeps_the_identity_that_its_results_carry(version, identity):
+    assert gmmplus.Model.load(STORED / f"model-format-{version}.npz").identity == identity
 
 
 @pytest.mark.parametrize(("name", "pictures"), [("without-checks", 8), ("with-checks", 11)])

@@ -1,6 +1,7 @@
 """Turn a YAML file into validated settings, or into a short error."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from gmmplus.errors import InputError
 Settings = TypeVar("Settings", bound=BaseModel)
 
 MAX_MEGABYTES = 1
+_UNION_MEMBER = re.compile(r"str$|[a-z]+(-[a-z]+)+\[")  # pydantic's name for one, which is no key
 
 
 def load_config(schema: type[Settings], path: Path | None) -> Settings:
@@ -42,7 +44,7 @@ def validate(schema: type[Settings], values: Mapping[str, Any], source: Path | N
 
 
 def _describe(problem: Mapping[str, Any], schema: type[BaseModel]) -> str:
-    where = ".".join(map(str, problem["loc"]))
+    where = ".".join(str(part) for part in problem["loc"] if not _UNION_MEMBER.match(str(part)))
     if problem["type"] != "extra_forbidden":
         message = problem["msg"].removeprefix("Value error, ")
         return f"{where}: {message}" if where else message

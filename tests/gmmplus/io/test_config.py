@@ -102,3 +102,11 @@ def test_the_shipped_configs_name_files_that_exist():
 def test_settings_load_without_the_heavy_libraries():
     code = "import sys, gmmplus.settings; print({'bilby', 'gwpy', 'uproot'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_an_error_names_keys_and_none_of_pydantics_types(tmp_path):
+    with pytest.raises(
+        InputError, match=r"data_source\.H1\.0: Input should be a valid str"
+    ) as error:
+        load(tmp_path, "H1.hdf5", "[5]")
+    assert "[" not in str(error.value)
