@@ -1,7 +1,8 @@
-"""ROOT files that are compressed otherwise, damaged, too long or many."""
+"""ROOT files that are laid out or compressed otherwise, damaged, too long or many."""
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 import uproot
@@ -10,11 +11,63 @@ from hypothesis import strategies as st
 
 from gmmplus import cores
 from gmmplus.errors import InputError
-from gmmplus.triggers import read
+from gmmplus.triggers import read, root
 from gmmplus.triggers.paths import companion
-from tests.samples import ATTRIBUTES, BRANCHES, CHUNKS, WNB
+from tests.samples import ATTRIBUTES, BRANCHES, CHUNKS, DEMO, WNB, write_tree
 
 JOB = min(WNB.iterdir())
+
+
+def assert_as_uproot(path):
+    """Every branch of every tree, whole and in part."""
+
+    def compare(trees):
+        for name in file.keys(filter_classname="TTree", cycle=False):
+            ours, theirs = trees(name), file[name]
+            rows = theirs.num_entries
+            assert (ours.entries, [*ours.widths]) == (rows, theirs.keys(recursive=False))
+            for branch in theirs.branches:
+                if (width := ours.widths[branch.name]) < 0 and branch.name != "name":
+                    continue
+                whole = branch.array(library="np")
+                assert whole.shape[1:] == ((width,) if width > 0 else ())
+                for start, stop in ((0, 10**8), (rows // 3, rows - 1)):
+                    found = ours.array(branch.name, start, stop)
+                    np.testing.assert_array_equal(found, whole[start:stop], strict=True)
+
+    with uproot.open(path) as file:
+        root.read(path, compare)
+
+
+def test_the_bundled_files_read_as_with_plain_uproot():
+    for path in sorted(DEMO.rglob("*.root")):
+        assert_as_uproot(path)
+
+
+def test_the_shared_files_read_as_with_plain_uproot(shared):
+    for path in sorted(shared.rglob("*.root")):
+        assert_as_uproot(path)
+
+
+def test_a_layout_is_not_taken_for_a_similar_one(tmp_path):
+    run, rho = np.arange(5, dtype="i4"), np.arange(15, dtype="f4").reshape(5, 3)
+    for branches in (
+        {"run": run, "rho": rho},
+        {"run": run[:0], "rho": rho[:0]},
+        {"run": run, "rho": rho, "veto": run},
+        {"run": run, "veto": run, "rho": rho},
+        {"run": run, "rho": rho.astype("i4")},
+        {"run": run, "rho": rho[:, :2]},
+        {"run": run},
+    ):
+        write_tree(tmp_path / "a.root", "waveburst", branches)
+        assert_as_uproot(tmp_path / "a.root")
+
+
+def test_a_runs_branches_are_described_once(monkeypatch):
+    read([JOB], ATTRIBUTES)
+    monkeypatch.delattr(uproot.reading.ReadOnlyKey, "get")
+    read([WNB], ATTRIBUTES)
 
 
 @pytest.mark.parametrize("compression", [None, uproot.ZLIB(4), uproot.LZMA(1), uproot.ZSTD(1)])
