@@ -1,6 +1,7 @@
 """ROOT files that are laid out or compressed otherwise, damaged, too long or many."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,11 @@ def assert_as_uproot(path):
 def test_the_bundled_files_read_as_with_plain_uproot():
     for path in sorted(DEMO.rglob("*.root")):
         assert_as_uproot(path)
+
+
+def test_baskets_inside_the_tree_read_as_with_plain_uproot():
+    """ROOT wrote three trees of one layout unflushed: with no, one and many baskets a branch."""
+    assert_as_uproot(Path(__file__).parents[2] / "stored" / "embedded-baskets.root")
 
 
 def test_the_shared_files_read_as_with_plain_uproot(shared):
