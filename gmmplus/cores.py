@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MANY = 150  # short calls. Fewer do not repay the start of the processes.
-BATCH = 20  # short calls sent to a process at once, so that sending costs little
+BATCHES = 10  # for each core: enough to even out the load, and each has a cost of its own
 
 
 def cores() -> int:
@@ -48,7 +48,8 @@ def map_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> 
     """The same for hundreds of short calls that hold the interpreter."""
     if len(items) < MANY or cores() < 2:
         return map(function, items)
-    options = {"return_as": "generator", "batch_size": BATCH, "idle_worker_timeout": 10}
+    size = -(-len(items) // (BATCHES * cores()))
+    options = {"return_as": "generator", "batch_size": size, "idle_worker_timeout": 10}
     return in_processes(function, items, n_jobs=cores(), **options)
 
 
