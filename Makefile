@@ -26,6 +26,7 @@ lint: .venv/installed
 benchmarks: .venv/installed
 	$(BIN)/pip install -q -e ".[benchmarks]"
 	$(BIN)/python -m benchmarks.yardstick
+	$(BIN)/python -m benchmarks.stability
 	$(BIN)/python -m benchmarks.speed
 
 .venv/installed: pyproject.toml

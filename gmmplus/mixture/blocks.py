@@ -21,6 +21,7 @@ BLOCK = 1024
 _TASK = 8  # blocks; fixed, so that sums do not depend on the number of cores
 # Subnormal numbers are slow, and so is NumPy's maximum with a scalar.
 _NEGLIGIBLE = np.full(BLOCK, -50, np.float32)
+_pairs, _blas = cache(np.triu_indices), cache(ThreadpoolController)
 
 
 def monomials(points: np.ndarray, dtype: DTypeLike) -> np.ndarray:
@@ -39,13 +40,13 @@ def monomials(points: np.ndarray, dtype: DTypeLike) -> np.ndarray:
 
 def pack(forms: np.ndarray) -> np.ndarray:
     """Symmetric quadratic forms in (1, x) as coefficients of the monomials."""
-    i, j = np.triu_indices(forms.shape[-1])
+    i, j = _pairs(forms.shape[-1])
     return forms[:, i, j] * np.where(i == j, 1, 2)
 
 
 def unpack(sums: np.ndarray, d: int) -> np.ndarray:
     """Sums of monomials as the moment matrices of (1, x)."""
-    i, j = np.triu_indices(d + 1)
+    i, j = _pairs(d + 1)
     moments = np.empty((len(sums), d + 1, d + 1))
     moments[:, i, j] = moments[:, j, i] = sums
     return moments
@@ -77,6 +78,3 @@ def map_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list
     """A thread a core. BLAS keeps to one, or its sums would depend on the number of cores."""
     with _blas().limit(limits=1, user_api="blas"):
         return list(map_threads(function, items))
-
-
-_blas = cache(ThreadpoolController)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from gmmplus.mixture.blocks import exponentiate, map_blocks, monomials, pack
 _ROUNDING = 1e-4  # the most that float64 may change a component's log-density by, at worst
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     """Components whose log-densities are written about one origin. Far from it, terms cancel."""
 
     rows: np.ndarray
@@ -31,23 +31,38 @@ class Mixture:
     means: np.ndarray
     covariances: np.ndarray
 
+    @classmethod
+    def sphere(cls, features: int) -> "Mixture":
+        """The unit Gaussian."""
+        return cls(np.ones(1), np.zeros((1, features)), np.eye(features)[None])
+
     def __len__(self) -> int:
         return len(self.weights)
 
+    @cached_property
+    def roots(self) -> np.ndarray:
+        return np.linalg.cholesky(self.covariances)
+
+    @cached_property
+    def _inverse_roots(self) -> np.ndarray:
+        return np.linalg.inv(self.roots)
+
     def coefficients(self, origin: np.ndarray | float = 0.0) -> np.ndarray:
         """Each weighted component's log-density, in the monomials of x - origin."""
-        d = self.means.shape[1]
-        root = np.linalg.cholesky(self.covariances)
-        whiten = np.linalg.inv(root)
-        affine = np.concatenate([-whiten @ (self.means - origin)[..., None], whiten], axis=2)
+        affine = self.whitening(origin)
         forms = -0.5 * affine.mT @ affine
-        log_volume = np.log(root.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        forms[:, 0, 0] += np.log(self.weights) - log_volume - d / 2 * np.log(2 * np.pi)
+        forms[:, 0, 0] += self.log_peaks()
         return pack(forms)
+
+    def whitening(self, origin: np.ndarray | float = 0.0) -> np.ndarray:
+        """The matrices that take (1, x - origin) to where each component is a unit Gaussian."""
+        inverse = self._inverse_roots
+        return np.concatenate([-inverse @ (self.means - origin)[..., None], inverse], axis=2)
 
     def log_peaks(self) -> np.ndarray:
         """Each weighted component's log-density at its mean."""
-        return np.log(self.weights) - np.linalg.slogdet(2 * np.pi * self.covariances)[1] / 2
+        heights = self._inverse_roots.diagonal(axis1=1, axis2=2) / np.sqrt(2 * np.pi)
+        return np.log(self.weights) + np.log(heights).sum(axis=1)
 
     def rounding(self, origin: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """How far each component's log-density, near its mean, magnifies a relative error."""

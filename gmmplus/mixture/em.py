@@ -1,6 +1,6 @@
 """Expectation-maximisation, in float32 wherever that is exact enough."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,11 @@ _NO_SHARE = 1e-21  # just above the least that `exponentiate` gives
 _GAP = 10  # a jump by this factor in distance from the median ends the bulk
 _LONGEST_TAIL = 1e4  # typical distances from the median: the bulk ends here even with no gap
 _FURTHEST_SEED = 1e5  # standard deviations; k-means cannot square more and still see the bulk
+_FEWEST_DRAWN, _DRAWN_EACH, _LLOYD_STEPS = 4000, 50, 6  # a rough k-means will do: EM follows
 _THINNEST = 1e-12  # of a component's own second moments: float64 resolves no thinner direction
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     mixture: Mixture
     iterations: int
     converged: bool
@@ -69,15 +69,13 @@ class Sample:
 
     def start(self, components: int, rng: np.random.Generator) -> Mixture:
         """A first guess: the clusters of k-means, on a draw of the points."""
-        drawn = self.draw(max(4000, 50 * components), rng)
+        drawn = self.draw(max(_FEWEST_DRAWN, _DRAWN_EACH * components), rng)
         standard = (drawn.points - self.origin) / self.scale
         if drawn.far.any():
             standard = _FURTHEST_SEED * np.arcsinh(standard / _FURTHEST_SEED)
         nearest = _clusters(standard, drawn.weights, components, rng)
-        points, origins = (
-            drawn.points / self.unit,
-            np.tile(self.origin / self.unit, (components, 1)),
-        )
+        points = drawn.points / self.unit
+        origins = np.tile(self.origin / self.unit, (components, 1))
         origins[nearest] = points  # any one of its own
         terms = monomials((points - origins[nearest]).T, np.float64) * drawn.weights
         sums = np.stack([np.bincount(nearest, row, components) for row in terms], axis=1)
@@ -117,11 +115,10 @@ class Sample:
                     sums[place] += shares[place] @ own.T
             return sums, log_likelihood
 
-        parts = map_blocks(accumulate, len(self.points))
+        sums, log_likelihoods = zip(*map_blocks(accumulate, len(self.points)), strict=True)
         order = np.argsort(np.concatenate([frame.rows for frame in frames]))
         origins = np.array([frame.origin for frame in frames for _ in frame.rows])
-        sums = np.sum([part[0] for part in parts], axis=0)
-        return sums[order], origins[order], sum(part[1] for part in parts) / len(self.points)
+        return np.sum(sums, axis=0)[order], origins[order], sum(log_likelihoods) / len(self.points)
 
     def _maximise(self, sums: np.ndarray, origins: np.ndarray) -> Mixture:
         counts = np.maximum(sums[:, 0], 1e-12)  # a component may be left with no point
@@ -159,7 +156,7 @@ def _clusters(
     distinct, seed = min(count, len(points)), int(rng.integers(2**31))
     centres = kmeans_plusplus(points, distinct, sample_weight=weights, random_state=seed)[0]
     terms = np.vstack([weights, points.T * weights])
-    for _ in range(6):
+    for _ in range(_LLOYD_STEPS):
         nearest = (points @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
         sums = np.stack([np.bincount(nearest, row, distinct) for row in terms], axis=1)
         np.divide(sums[:, 1:], sums[:, :1], out=centres, where=sums[:, :1] > 0)

@@ -9,8 +9,9 @@ import numpy as np
 
 from gmmplus.features import Bounds
 from gmmplus.mixture.blocks import map_cores
-from gmmplus.mixture.contrast import Batch, contrast, signal_chance
+from gmmplus.mixture.contrast import Pair, Weighted, contrast, signal_chance
 from gmmplus.mixture.density import Mixture, average
+from gmmplus.mixture.em import Sample
 from gmmplus.mixture.smooth import fit_smooth
 from gmmplus.ranking.classifier import Classifier
 
@@ -19,11 +20,13 @@ _SPARE = 0.03  # the share of signals beyond each bound, so that signals abound 
 # Refinement starts from wider components than EM gives, since fewer triggers lie far from those.
 _SIGNAL_FLOOR, _SIGNAL_WIDENING = 0.02, 2.2
 _BACKGROUND_FLOOR, _BACKGROUND_WIDENING = 0.01, 1.7
+_TAIL_FLOOR, _TAIL_WIDENING = 0.01, 2.5
 _SHALLOW = 900  # background triggers for which the loss is undecided at T = 0
 _BATCH = 16_000  # triggers of a class in one step: more would cost time and add nothing
 _MOST_TO_REFINE = 30_000  # background triggers; the rest are far below any threshold
 _EVEN_SHARE = 0.2  # of those, drawn without regard to T, which caps their weights
-_EMPHASISED = 0.1  # the share of signals that the signal's tail is fitted to
+_EMPHASISED, _TAIL_COMPONENTS = 0.1, 2  # the signal's tail is a coarse fit to this share of them
+_HALO_WIDENING, _BROAD_VARIANCE = 2, 4  # each must outlast the components inside it
 # Of the refined mixtures, their tails, and the broad component. Larger tails cost efficiency.
 _SIGNAL_SHARES, _BACKGROUND_SHARES = (0.9459, 0.05, 0.004, 0.0001), (0.96, 0.03, 0.01)
 _LOUDNESS_SLOPE = 2.5  # glitches thin out as about energy^-2, and signals need not
@@ -31,6 +34,7 @@ _MOST_LOUDNESS = 30  # past any real signal's
 
 
 def default_counts(triggers: int) -> list[int]:
+    """From √n / 6 to √n / 2. The cap bounds the time to train and to score."""
     smallest = round(np.clip(np.sqrt(triggers) / 6, 1, 24))
     return [round(smallest * factor) for factor in (1, 1.5, 2, 3)]
 
@@ -60,11 +64,11 @@ def fit_ensemble(
     size = max(len(signal_counts), len(background_counts))
     counts = np.c_[np.resize(signal_counts, size), np.resize(background_counts, size)]
     tail_seed, *seeds = rng.integers(2**63, size=1 + size)
+    samples = _samples(signal, _SIGNAL_FLOOR), _samples(background, _BACKGROUND_FLOOR)
 
-    def fit_pair(k: int) -> tuple[Mixture, Mixture]:
+    def fit_pair(k: int) -> Pair:
         own = np.random.default_rng(seeds[k]).spawn(2)
-        bursts = fit_smooth(_batches(signal), counts[k, 0], _SIGNAL_FLOOR, own[0])
-        glitches = fit_smooth(_batches(background), counts[k, 1], _BACKGROUND_FLOOR, own[1])
+        bursts, glitches = map(fit_smooth, samples, counts[k], own)
         return bursts.widened(_SIGNAL_WIDENING), glitches.widened(_BACKGROUND_WIDENING)
 
     largest_first = np.argsort(-counts.sum(axis=1), kind="stable").tolist()
@@ -73,15 +77,13 @@ def fit_ensemble(
     offset = max(float(np.log(len(background) / _SHALLOW)), 0)
     first = pairs[-1][0].log_density(background) - pairs[-1][1].log_density(background)
     kept, weights = _thin(signal_chance(first, offset))
-    parts = signal, emphasis, background[kept], weights * len(signal) / len(background)
+    weights *= len(signal) / len(background)
     count = -(-max(len(signal), len(kept)) // _BATCH)
-    batches = [
-        Batch(*each) for each in zip(*(np.array_split(p, count) for p in parts), strict=True)
-    ]
-    refined = map_cores(lambda pair: contrast(pair, batches, offset), pairs)
+    bursts, glitches = _batches(signal, emphasis, count), _batches(background[kept], weights, count)
+    refined = map_cores(lambda pair: contrast(pair, bursts, glitches, offset), pairs)
 
-    emphasised = _batches(signal[emphasis >= np.quantile(emphasis, 1 - _EMPHASISED)])
-    tail = fit_smooth(emphasised, 2, _BACKGROUND_FLOOR, np.random.default_rng(tail_seed))
+    emphasised = _samples(signal[emphasis >= np.quantile(emphasis, 1 - _EMPHASISED)], _TAIL_FLOOR)
+    tail = fit_smooth(emphasised, _TAIL_COMPONENTS, np.random.default_rng(tail_seed))
     mixtures = _with_tails(refined, [pair[0] for pair in pairs], tail)
     return Classifier(bounds, *(mixture.rescaled(scale, centre) for mixture in mixtures))
 
@@ -98,9 +100,7 @@ def with_loudness(classifier: Classifier, place: int) -> Classifier:
     )
 
 
-def _with_tails(
-    pairs: list[tuple[Mixture, Mixture]], unrefined: list[Mixture], tail: Mixture
-) -> tuple[Mixture, Mixture]:
+def _with_tails(pairs: list[Pair], unrefined: list[Mixture], tail: Mixture) -> Pair:
     """Away from the data a ratio goes to the wider mixture, so choose who is wider where.
 
     Near the glitches it is the background, and near the signals that matter most it is the
@@ -109,11 +109,10 @@ def _with_tails(
     """
     signals, backgrounds = zip(*pairs, strict=True)
     smaller = slice(len(pairs) // 2, None)  # these are enough for tails, and cost least to score
-    d = tail.means.shape[1]
-    broad = Mixture(np.ones(1), np.zeros((1, d)), 4 * np.eye(d)[None])
-    floor, halo = average(unrefined[smaller]), average(backgrounds[smaller]).widened(2)
+    broad = Mixture.sphere(tail.means.shape[1]).widened(_BROAD_VARIANCE)
+    floor, halo = average(unrefined[smaller]), average(backgrounds[smaller]).widened(_HALO_WIDENING)
     return (
-        average([average(signals), floor, tail.widened(2.5), broad], _SIGNAL_SHARES),
+        average([average(signals), floor, tail.widened(_TAIL_WIDENING), broad], _SIGNAL_SHARES),
         average([average(backgrounds), halo, broad], _BACKGROUND_SHARES),
     )
 
@@ -124,8 +123,12 @@ def _shuffle(points: np.ndarray) -> np.ndarray:
     return np.argsort(points.astype(np.float32).view(np.uint32) @ mixers)
 
 
-def _batches(points: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(points, -(-len(points) // _BATCH))
+def _samples(points: np.ndarray, floor: float) -> list[Sample]:
+    return [Sample(rows, floor=floor) for rows in np.array_split(points, -(-len(points) // _BATCH))]
+
+
+def _batches(points: np.ndarray, weights: np.ndarray, count: int) -> list[Weighted]:
+    return list(zip(np.array_split(points, count), np.array_split(weights, count), strict=True))
 
 
 def _thin(importance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

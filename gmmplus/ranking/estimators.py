@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -21,22 +22,15 @@ Seed = int | np.random.RandomState | None
 _FLOATS = [np.float64, np.float32]
 
 
+@dataclass(repr=False, eq=False)
 class GaussianMixture(DensityMixin, BaseEstimator):
     """Full covariances, as in `sklearn.mixture.GaussianMixture`, and weighted points too."""
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        max_iter: int = 100,
-        tol: float = 1e-3,
-        reg_covar: float = 1e-6,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_components = n_components
-        self.max_iter = max_iter
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.random_state = random_state
+    n_components: int = 1
+    max_iter: int = 100
+    tol: float = 1e-3
+    reg_covar: float = 1e-6
+    random_state: Seed = None
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Sets `weights_`, `means_`, `covariances_`, `n_iter_`, `converged_`, `lower_bound_`."""
@@ -71,21 +65,16 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         return float(self.score_samples(X).mean())
 
 
+@dataclass(repr=False, eq=False)
 class GMMClassifier(ClassifierMixin, BaseEstimator):
     """The default recipe on arrays of features. The greater of the two labels is the signal.
 
     Each argument is a component count or a list of them; by default they suit the data.
     """
 
-    def __init__(
-        self,
-        signal_components: int | Sequence[int] | None = None,
-        background_components: int | Sequence[int] | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.signal_components = signal_components
-        self.background_components = background_components
-        self.random_state = random_state
+    signal_components: int | Sequence[int] | None = None
+    background_components: int | Sequence[int] | None = None
+    random_state: Seed = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Sets the two mixtures, `signal_` and `noise_`."""

@@ -6,10 +6,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gmmplus import GaussianMixture, GMMClassifier
 from gmmplus.features import ensemble_features, evaluate, paper_features
-from gmmplus.mixture.contrast import Batch, contrast
+from gmmplus.mixture.contrast import contrast
 from gmmplus.mixture.density import Mixture
 from gmmplus.mixture.em import Sample
 from gmmplus.mixture.ladder import ladder
+from gmmplus.mixture.smooth import fit_smooth
 from gmmplus.ranking.ensemble import _thin, default_counts, fit_ensemble
 from tests.samples import BACKGROUND, WNB, as_table
 
@@ -161,13 +162,30 @@ def test_rungs_are_as_good_as_scikit_learns_fits(triggers):
         assert rung.log_density(held_out).mean() > theirs - 0.5
 
 
+def test_a_smooth_fit_comes_near_scikit_learns():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(20_000, 2)) + rng.choice([-3, 3], (20_000, 2))
+    points /= points.std(axis=0)
+    batches = [Sample(half) for half in np.split(points, 2)]
+    ours = fit_smooth(batches, 12, rng).log_density(points).mean()
+    theirs = mixture.GaussianMixture(4, random_state=0).fit(points).score(points)
+    assert ours == pytest.approx(theirs, abs=0.02)
+
+
+def test_one_point_alone_has_scipys_density(triggers):
+    fitted = GaussianMixture(20, random_state=0).fit(triggers)
+    whole = Mixture(fitted.weights_, fitted.means_, fitted.covariances_)
+    alone = [whole.log_density(point[None])[0] for point in triggers[:50]]
+    np.testing.assert_allclose(alone, by_scipy(fitted, triggers[:50]), atol=1e-4)
+
+
 def test_contrast_mends_a_poor_ratio():
     rng = np.random.default_rng(0)
     is_signal = np.arange(8000) < 4000
     points = rng.normal(size=(8000, 2)) + np.where(is_signal, 1, -1)[:, None] * [1, 0]
     pair = [Mixture(np.ones(1), np.array([[0.0, y]]), np.eye(2)[None]) for y in (0.5, -0.5)]
-    batch = Batch(points[:4000], np.ones(4000), points[4000:], np.ones(4000))
-    signal, noise = contrast(pair, [batch], offset=0)
+    batches = ([(points[rows], np.ones(4000))] for rows in (is_signal, ~is_signal))
+    signal, noise = contrast(pair, *batches, offset=0)
     right = (signal.log_density(points) > noise.log_density(points)) == is_signal
     assert right.mean() == pytest.approx(stats.norm.cdf(1), abs=0.015)
 
