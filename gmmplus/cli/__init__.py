@@ -43,7 +43,7 @@ def _options(
 
 def main() -> None:
     """Run a command. Bad input ends in a short message, not a traceback."""
-    gc.set_threshold(200_000)  # importing pandas and uproot would set off hundreds of collections
+    gc.set_threshold(1_000_000)  # importing pandas and uproot would set off hundreds of collections
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sys.argv[1:]
     del sys.argv[1:]  # bilby reads flags from here when it is imported

@@ -120,8 +120,8 @@ def rho_definition(triggers: Columns) -> str | None:
     if not misfit.size:
         return None
     typical = np.median(misfit, axis=1)
-    if misfit.shape[1] < 20 and typical.min() > 0.01:
-        return None  # a few triggers decide only by a close match
+    if misfit.shape[1] < 20 and not (typical.min() < 2e-4 and typical.max() > 0.01):
+        return None  # a few triggers decide only if they match one to cWB's own precision
     if typical.min() > 0.15:
         return "neither of cWB's usual two"
     return ("netRHO >= 0", "netRHO < 0")[typical.argmin()]
