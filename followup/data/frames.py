@@ -2,13 +2,15 @@
 
 import glob
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import h5py
 import lal
 import lalframe
+import numpy as np
 from gwpy.io import cache, gwf
 from gwpy.io.utils import file_path
 from gwpy.segments import Segment
@@ -23,13 +25,48 @@ GLOBBED = STRAIN_SUFFIXES | CACHE_SUFFIXES - {".txt"}  # a PSD often lies beside
 MAX_CACHE_MEGABYTES = 200
 
 
+class Catalogue:
+    """The files of some sources, listed once.
+
+    A name such as H-H1_TAG-1126259446-32.gwf saves opening each of many files.
+    """
+
+    def __init__(self, sources: Sequence[str]) -> None:
+        found = (path for source in sources for path in strain_files(Path(source)))
+        self.paths = list(dict.fromkeys(found))
+        self._sites, spans = zip(*map(_coverage, self.paths), strict=True)
+        self._starts, self._ends = np.array(spans, float).T
+
+    def holding(self, detector: str, start: float, end: float) -> list[Path]:
+        """Those that may hold the detector's strain between these GPS times."""
+        rows = np.flatnonzero((self._starts < end) & (self._ends > start))
+        return [self.paths[k] for k in rows if detector[0] in (self._sites[k] or detector)]
+
+
 def read_files(
     sources: list[str], detector: str, channel: str | None, span: Segment
 ) -> list[TimeSeries]:
     """Whatever the sources hold of one detector's strain within `span`."""
-    paths = dict.fromkeys(path for source in sources for path in strain_files(Path(source)))
-    files = [_File(path, detector, channel, span, only=len(paths) == 1) for path in paths]
-    return [series for file in files if file.may_hold() for series in file.read()]
+    catalogue = Catalogue(sources)
+    if len(catalogue.paths) == 1:
+        return _File(catalogue.paths[0], detector, channel, span, only=True).read()
+    return read_some(catalogue.holding(detector, *span), detector, channel, span)
+
+
+def read_some(
+    paths: Sequence[Path], detector: str, channel: str | None, span: Segment
+) -> list[TimeSeries]:
+    """The same from files of a catalogue, any of which may lack that strain."""
+    files = (_File(path, detector, channel, span, only=False) for path in paths)
+    return [series for file in files for series in file.read()]
+
+
+def _coverage(path: Path) -> tuple[str, tuple[float, float]]:
+    try:
+        sites, _, (start, end) = cache.filename_metadata(path)
+    except ValueError:
+        return "", (-math.inf, math.inf)
+    return sites, (start, end)
 
 
 def strain_files(source: Path) -> list[Path]:
@@ -76,14 +113,6 @@ class _File:
     span: Segment
     only: bool  # one of many files may lack that strain; the only file may not
 
-    def may_hold(self) -> bool:
-        """A name such as H-H1_TAG-1126259446-32.gwf saves opening each of many files."""
-        try:
-            sites, _, covered = cache.filename_metadata(self.path)
-        except ValueError:
-            return True
-        return self.only or (covered.intersects(self.span) and self.detector[0] in sites)
-
     def read(self) -> list[TimeSeries]:
         if not self.path.is_file():
             raise FollowupError(f"{self.path}: no such file. Check data_source and its caches.")
@@ -107,25 +136,27 @@ class _File:
             raise OSError("it is cut short")  # gwpy would go on, and crash the process
         if not (name := self._choose(gwf.get_channel_names(path), self.channel)):
             return []
-        parts = [part & span for part in gwf.data_segments([path], name) if part.intersects(span)]
-        return [TimeSeries.read(path, name, *part, format="gwf") for part in parts]
+        file, parts = lalframe.FrFileOpenURL(path), []
+        for frame in range(lalframe.FrFileQueryNFrame(file)):
+            start = float(lalframe.FrFileQueryGTime(lal.LIGOTimeGPS(), file, frame))
+            covered = Segment(start, start + lalframe.FrFileQueryDt(file, frame))
+            if covered.intersects(span) and (series := _frame_series(file, name, frame)):
+                parts += _part(series.data.data, float(series.epoch), series.deltaT, span)
+        return parts
 
     def _read_hdf5(self) -> list[TimeSeries]:
         with h5py.File(self.path) as file:
             if "strain/Strain" in file:  # GWOSC's
                 name = self._choose([f"{file['meta/Detector'].asstr()[()]}:Strain"], None)
-                return self._part(file["strain/Strain"], "Xstart", "Xspacing") if name else []
+                return self._dataset(file["strain/Strain"], "Xstart", "Xspacing") if name else []
             names: list[str] = []
             file.visit(lambda key: names.append(key) if "dx" in file[key].attrs else None)
             name = self._choose(names, self.channel)
-            return self._part(file[name], "x0", "dx") if name else []
+            return self._dataset(file[name], "x0", "dx") if name else []
 
-    def _part(self, samples: h5py.Dataset, start_key: str, step_key: str) -> list[TimeSeries]:
-        """Only the seconds that the span touches: gwpy would read all of an hour-long file."""
+    def _dataset(self, samples: h5py.Dataset, start_key: str, step_key: str) -> list[TimeSeries]:
         start, step = float(samples.attrs[start_key]), float(samples.attrs[step_key])
-        first = round(max(0, math.floor(self.span[0] - start)) / step)
-        values = samples[first : max(0, math.ceil((self.span[1] - start) / step) + 1)]
-        return [TimeSeries(values, t0=start + first * step, dt=step)] if len(values) else []
+        return _part(samples, start, step, self.span)
 
     def _choose(self, names: list[str], channel: str | None) -> str | None:
         """The detector's strain channel."""
@@ -142,3 +173,23 @@ class _File:
             cure = "Name one under `channels`" if strains else "Check data_source and channels"
             raise FollowupError(f"{self.path}: wanted {wanted}, but it holds {held}. {cure}.")
         return strains[0] if strains else None
+
+
+def _frame_series(file: Any, channel: str, frame: int) -> Any:
+    """None if this frame lacks the channel. gwpy would decompress it four times over."""
+    for read in (lalframe.FrFileReadREAL8TimeSeries, lalframe.FrFileReadREAL4TimeSeries):
+        try:
+            return read(file, channel, frame)
+        except RuntimeError as error:
+            if str(error) == "Wrong name":
+                return None
+            if str(error) != "Wrong or unknown type":
+                raise
+    raise OSError(f"{channel} holds no floating-point numbers")
+
+
+def _part(samples: Any, start: float, step: float, span: Segment) -> list[TimeSeries]:
+    """Only the seconds that the span touches: gwpy would read all of an hour-long file."""
+    first = round(max(0, math.floor(span[0] - start)) / step)
+    values = np.array(samples[first : max(0, math.ceil((span[1] - start) / step) + 1)])
+    return [TimeSeries(values, t0=start + first * step, dt=step, copy=False)] if len(values) else []

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import bilby
@@ -96,6 +97,7 @@ def _columns(path: Path) -> np.ndarray:
     return np.array(rows)
 
 
+@lru_cache(maxsize=4)
 def taper(size: int, rate: float) -> np.ndarray:
     """One window for the analysed data and the PSD, so that lines leak alike in both."""
     return signal.windows.tukey(size, 2 * ROLL_OFF * rate / size)
@@ -114,18 +116,29 @@ def estimate_curve(
     bins = np.arange(int(band[0] / step), int(np.ceil(band[1] / step)) + 1)
     width = 2 * round(SMOOTHING / step / 2) + 1
     measured = _log_median(values, starts, size, rate)[bins]
-
-    white = np.random.default_rng(0).standard_normal(round(len(values) * _WHITE_RATE / rate) + 1)
-    scaled = (starts * _WHITE_RATE // rate).astype(int), round(_WHITE_RATE / step)
-    control = _log_median(white * np.sqrt(_WHITE_RATE / 2), *scaled, _WHITE_RATE)[1:-1]
-    line = np.quantile(control - ndimage.median_filter(control, width), LINE_QUANTILE)
-    bias = np.exp(-_smooth(control, width, line)).mean()
+    scaled = tuple((starts * _WHITE_RATE // rate).astype(int)), round(_WHITE_RATE / step)
+    line, bias = _control(*scaled, width)
     return Curve(bins * step, bias * np.exp(_smooth(measured, width, line)), "the median PSD")
+
+
+@lru_cache(maxsize=64)  # a long stretch is estimated piece by piece, and the pieces are alike
+def _control(starts: tuple[int, ...], size: int, width: int) -> tuple[float, float]:
+    """From white noise: how high a line stands, and the estimate's bias."""
+    white = np.random.default_rng(0).standard_normal(max(starts) + size) * np.sqrt(_WHITE_RATE / 2)
+    control = _log_median(white, np.array(starts), size, _WHITE_RATE)[1:-1]
+    line = np.quantile(control - ndimage.median_filter(control, width), LINE_QUANTILE)
+    return line, np.exp(-_smooth(control, width, line)).mean()
 
 
 def _log_median(values: np.ndarray, starts: np.ndarray, size: int, rate: float) -> np.ndarray:
     segments = np.lib.stride_tricks.sliding_window_view(values, size)[starts]
-    return np.log(np.median(signal.periodogram(segments, rate, taper(size, rate))[1], axis=0))
+    window = taper(size, rate)
+    spectra = np.fft.rfft((segments - segments.mean(axis=1, keepdims=True)) * window)
+    # One-sided, as `signal.periodogram` gives it in thrice the time; a sort is the fastest median.
+    powers = np.sort((spectra.real**2 + spectra.imag**2).T.copy(), axis=1)
+    median = powers[:, [(len(starts) - 1) // 2, len(starts) // 2]].mean(axis=1)
+    median[1 : (size + 1) // 2] *= 2
+    return np.log(median / rate / (window @ window))
 
 
 def _smooth(log_psd: np.ndarray, width: int, line: float) -> np.ndarray:

@@ -1,12 +1,13 @@
 """One detector's strain round a trigger, on one grid, with NaN wherever there is none."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from gwpy.segments import Segment
 from gwpy.timeseries import TimeSeries
 
-from followup.data.frames import read_files
+from followup.data.frames import read_files, read_some
 from followup.data.psd import Curve, taper
 from followup.errors import FollowupError
 from followup.network import Band
@@ -40,13 +41,17 @@ class Strain:
         return next((start, end) for start, end in self.stretches() if start <= 0 < end)
 
     def spectrum(self, start: float, duration: float, rate: float) -> np.ndarray:
-        """A segment, tapered and transformed. Dropping its high frequencies needs no filter."""
-        first, size = self.index(start), round(duration * self.rate)
-        values = self.values[first : first + size]
-        if np.mean(values == 0) > MOST_ZEROS:
+        """The `transform` of a segment that has no gate in it."""
+        if np.mean(self.values[self.index(start) : self.index(start + duration)] == 0) > MOST_ZEROS:
             raise FollowupError(
                 f"{self.source} has a gap filled with zeros near the trigger. Give ungated strain."
             )
+        return self.transform(start, duration, rate)
+
+    def transform(self, start: float, duration: float, rate: float) -> np.ndarray:
+        """A segment, tapered and transformed. Dropping its high frequencies needs no filter."""
+        first, size = self.index(start), round(duration * self.rate)
+        values = self.values[first : first + size]
         spectrum = np.zeros(round(duration * rate / 2) + 1, complex)
         transform = np.fft.rfft((values - values.mean()) * taper(size, self.rate))[: len(spectrum)]
         spectrum[: len(transform)] = transform / self.rate
@@ -78,6 +83,18 @@ def load_strain(
     return strain
 
 
+def any_strain(
+    files: list[str], detector: str, channel: str | None, time: float, reach: float
+) -> Strain | None:
+    """As `load_strain`, from a catalogue's files or GWOSC, but content with whatever there is."""
+    span = Segment(int(time - reach), int(time + reach))
+    if files == ["gwosc"]:
+        pieces = [_download(detector, span)]
+    else:
+        pieces = read_some(list(map(Path, files)), detector, channel, span)
+    return _join(pieces, time, reach, f"{detector} ({', '.join(files[:2])})") if pieces else None
+
+
 def simulate_strain(
     curve: Curve, band: Band, rate: float, reach: float, rng: np.random.Generator
 ) -> Strain:
@@ -102,7 +119,7 @@ def _download(detector: str, span: Segment) -> TimeSeries:
 
 
 def _join(pieces: list[TimeSeries], time: float, reach: float, source: str) -> Strain:
-    first = next(piece for piece in pieces if time in piece.span)
+    first = next((piece for piece in pieces if time in piece.span), pieces[0])
     rate = float(round(first.sample_rate.value))
     start = first.t0.value - time
     start += round((-reach - start) * rate) / rate
@@ -113,7 +130,7 @@ def _join(pieces: list[TimeSeries], time: float, reach: float, source: str) -> S
             raise FollowupError(f"{source}: the files are sampled differently. Name one set.")
         new = piece.value[max(0, -round(offset)) : max(0, len(values) - round(offset))]
         old = values[max(0, round(offset)) :][: len(new)]
-        if np.any(np.abs(old - new) > 0):
+        if np.any((old < new) | (old > new)):  # NaN is neither
             raise FollowupError(f"{source}: two files differ at the same time. Name one set.")
         np.copyto(old, new, where=np.isfinite(new))
     return Strain(values, start, rate, source)
