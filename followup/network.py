@@ -98,3 +98,14 @@ class Network(list[Interferometer]):
         tensors = np.array([each.detector_tensor for each in self])
         along_x, along_y = tensors @ x, tensors @ y
         return (along_x * x - along_y * y).sum(axis=1) + 2j * (along_x * y).sum(axis=1)
+
+    def isotropic(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Random waves' patterns, and their delays after the first detector: (source, detector)."""
+        direction = _unit(rng.standard_normal((count, 3)))
+        x = _unit(np.cross(direction, rng.standard_normal((count, 3))))
+        delays = self.delays(direction.T).T
+        return self.antenna_patterns(x.T, np.cross(direction, x).T).T, delays - delays[:, :1]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

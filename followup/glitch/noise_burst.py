@@ -109,15 +109,13 @@ def twin_evidence(network: Network, trigger_time: float, time_window: float) -> 
 
 def draw_sources(network: Network, count: int, rng: np.random.Generator) -> Sources:
     """Isotropic sources: half of them elliptically polarised, and half unpolarised."""
-    direction = _unit(rng.standard_normal((count, 3)))
-    x = _unit(np.cross(direction, rng.standard_normal((count, 3))))
-    patterns = network.antenna_patterns(x.T, np.cross(direction, x).T).T
-    plus, cross, delays = patterns.real, patterns.imag, network.delays(direction.T).T
+    patterns, delays = network.isotropic(count, rng)
+    plus, cross = patterns.real, patterns.imag
 
     polarised = _outer(plus + 1j * rng.uniform(-1, 1, (count, 1)) * cross)
     covariances = np.where(rng.random((count, 1, 1)) < 0.5, polarised, _outer(plus) + _outer(cross))
     incoherence = loguniform(*INCOHERENCE).rvs((count, 1, 1), rng) * (1 - np.eye(len(network)))
-    return Sources(delays - delays[:, :1], np.ascontiguousarray(covariances * (1 - incoherence)))
+    return Sources(delays, np.ascontiguousarray(covariances * (1 - incoherence)))
 
 
 def log_likelihood(box: Box, sources: Sources) -> np.ndarray:
@@ -159,10 +157,6 @@ def _ratios(energy: np.ndarray, tiling: Tiling) -> np.ndarray:
 
 def _log_mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
     return logsumexp(values, axis) - np.log(values.size if axis is None else values.shape[axis])
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 def _outer(responses: np.ndarray) -> np.ndarray:
