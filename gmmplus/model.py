@@ -1,7 +1,7 @@
 """What `train` makes, and the one file that holds it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from followup.coherence.census import Census
 from gmmplus.errors import InputError
 from gmmplus.features import evaluate
 from gmmplus.io import archive
 from gmmplus.io.files import identity
 from gmmplus.io.units import format_duration
+from gmmplus.ranking import second_stage
 from gmmplus.ranking.classifier import Classifier
 from gmmplus.ranking.folds import Split
 from gmmplus.rates.significance import Background
@@ -23,7 +25,7 @@ from gmmplus.triggers.production import LAGS_PER_SUPER_LAG, SOME_FLAGS, Selectio
 from gmmplus.triggers.segments import coalesce, within
 from gmmplus.triggers.table import detector_times
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SAME_TIME = 1e-3  # seconds: a training signal is still known once a table has rounded its time
 
 
@@ -31,7 +33,8 @@ _SAME_TIME = 1e-3  # seconds: a training signal is still known once a table has 
 class Period:
     """The mixtures of one network over one span of time, and the background that calibrates them.
 
-    `background` and `signals` hold the attributes, times and held-out `T` of those triggers.
+    `background` and `signals` hold the attributes, times and held-out `T` of those triggers; and
+    with a second stage, their `log_coherence` and `statistic`.
     """
 
     name: str
@@ -50,6 +53,7 @@ class Period:
     signals: pd.DataFrame
     spent_signals: np.ndarray  # times of the signals that no fold held out
     training: dict[str, Any]  # what was chosen, and from what
+    censuses: list[Census] = field(default_factory=list)  # each fold's, for the second stage
 
     def __repr__(self) -> str:
         seconds = format_duration(self.background_seconds)
@@ -63,10 +67,20 @@ class Period:
     def label(self) -> str:
         return self.name or self.network or "search"
 
+    @property
+    def ranked_by(self) -> str:
+        return "statistic" if self.censuses else "T"
+
+    @cached_property
+    def first_stage(self) -> "Period":
+        """It ranks by T, against T's own background."""
+        return replace(self, censuses=[]) if self.censuses else self
+
     @cached_property
     def calibration(self) -> Background:
         rows, seconds = self.background, self.background_seconds
-        return Background(rows["T"].to_numpy(), detector_times(rows), seconds, self.segments)
+        statistic = rows[self.ranked_by].to_numpy()
+        return Background(statistic, detector_times(rows), seconds, self.segments)
 
     @cached_property
     def memorable(self) -> str | None:
@@ -89,14 +103,21 @@ class Period:
         return [coalesce(each[:, None] + [-_SAME_TIME, _SAME_TIME]) for each in times]
 
     def by_fold(self, triggers: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each fold, the rows that it scores and its T for them."""
+        """For each fold, the rows that it scores and its statistic for them.
+
+        That is T, unless there is a second stage, for which the triggers must have their weights.
+        """
         points = evaluate(self.features, triggers)
-        for classifier, scores in zip(self.folds, self.scoring(triggers), strict=True):
+        weights = second_stage.weights_of(triggers) if self.censuses else np.empty(0)
+        for fold, scores in enumerate(self.scoring(triggers)):
             rows = np.flatnonzero(scores)
-            yield rows, classifier(points if len(rows) == len(points) else points[rows])
+            values = self.folds[fold](points if len(rows) == len(points) else points[rows])
+            if self.censuses:
+                values = second_stage.combined(values, weights[rows], self.censuses[fold])
+            yield rows, values
 
     def statistic(self, triggers: pd.DataFrame) -> np.ndarray:
-        """T from a fold that never saw the trigger, or the mean of all; NaN if there is none."""
+        """From a fold that never saw the trigger, or the mean of all; NaN if there is none."""
         total, weight = np.zeros((2, len(triggers)))
         for share, (rows, values) in zip(self.split.shares, self.by_fold(triggers), strict=True):
             total[rows] += share * values
@@ -116,7 +137,12 @@ class Model:
 
     @cached_property
     def attributes(self) -> list[str]:
-        return attributes_of(*(f for period in self.periods for f in period.features), self.cut)
+        features = [text for period in self.periods for text in period.features]
+        return attributes_of(*features, self.cut, *second_stage.ATTRIBUTES * self.has_second_stage)
+
+    @property
+    def has_second_stage(self) -> bool:
+        return any(period.censuses for period in self.periods)
 
     def __repr__(self) -> str:
         return f"<Model {self.identity}: {'; '.join(map(repr, self.periods))}>"
@@ -138,10 +164,13 @@ class Model:
 
 
 def identity_of(periods: list[dict[str, Any]]) -> str:
-    """From the held-out T and the livetime, which change with anything that changes a rate."""
+    """From the held-out ranks and the livetime, which change with anything that changes a rate."""
     decisive = ("name", "features", "background_seconds", "zero_lag_seconds", "span")
     return identity(
-        *([*map(own.get, decisive), own["background"]["T"].to_numpy()] for own in periods)
+        *(
+            [*map(own.get, decisive), *own["background"].filter(["T", "statistic"]).to_numpy().T]
+            for own in periods
+        )
     )
 
 

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from followup.settings import Recipe
+from followup.settings import ByDetector, Listed, Recipe, StrainSource
 from gmmplus.errors import InputError
 from gmmplus.io.config import load_config, validate
 from gmmplus.io.units import Duration
@@ -114,6 +114,20 @@ class Settings(PeriodSettings):
         dict[Detector | Literal["all"], Files],
         BeforeValidator(lambda value: value if isinstance(value, dict) else {"all": value}),
     ] = Field({}, description="Veto segment lists, for all detectors or by detector.")
+    strain: ByDetector[Listed[StrainSource]] = Field(
+        {},
+        description="The detectors' strain, which switches the second stage on: files, folders, "
+        "globs or frame caches; or gwosc. Once for all detectors, or by detector.",
+    )
+    mdc: ByDetector[Listed[StrainSource]] = Field(
+        {}, description="The simulations' signals before cWB scaled them, given in the same way."
+    )
+    channels: dict[Detector, str] = Field(
+        {}, description="The channel of `strain` by detector, where a file has several."
+    )
+    without_strain: bool = Field(
+        False, description="Leave the second stage out: rank by T, against T's own background."
+    )
     time_windows: dict[str, Duration] = Field(
         {},
         description="How far a trigger may lie from its injection, by waveform name or "
@@ -189,6 +203,8 @@ def load_settings(config: str | Path | None = None, **overrides: Any) -> Setting
     path = Path(config) if config else DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None
     settings = load_config(Settings, path)
     given = {key: value for key, value in overrides.items() if value not in (None, [], ())}
+    if given.get("without_strain") and given.keys() & {"strain", "mdc"}:
+        raise InputError("--without-strain contradicts --strain and --mdc. Drop one.")
     flags = validate(Settings, given, None)
     changes = {key: getattr(flags, key) for key in given}
     for key in given:

@@ -20,7 +20,7 @@ from gmmplus.followups import staging
 from gmmplus.io.config import validate
 from gmmplus.io.files import read_json, write_text
 from gmmplus.jobs import Job, store
-from gmmplus.jobs.local import run_jobs
+from gmmplus.jobs.local import run_all
 
 PLAN, CURVES, NOISE = "staged/plan.json", "staged/psd.npz", "staged/noise"
 BANK = "banks/{}.npz"  # of a key
@@ -92,8 +92,7 @@ def stage(plan: Plan, folder: Path) -> StagedPlan:
             path.unlink()
     jobs = [Job(folder, name, _cut, {"number": n}, result=name) for name, n in segments.items()]
     wanted = [job for job in jobs if not job.done() or isinstance(job.load(), str)]
-    for error in run_jobs(wanted).values():  # here, as only this machine need have the strain
-        raise error
+    run_all(wanted)  # here, as only this machine need have the strain
     return result
 
 

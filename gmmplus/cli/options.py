@@ -25,3 +25,14 @@ Scheduler = Annotated[
 Cluster = Annotated[
     Path | None, Option(help="What each job asks of the pool.", show_default="cluster.yaml")
 ]
+Strain = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="The detectors' strain, for the second stage. Repeat for more."),
+]
+Mdc = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="The simulations' signals, unscaled. Repeat for more."),
+]
+WithoutStrain = Annotated[
+    bool | None, Option("--without-strain", help="Rank by T alone, with no second stage.")
+]

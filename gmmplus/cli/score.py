@@ -23,6 +23,9 @@ def score(
     followup: Annotated[
         Path | None, typer.Option(help="Follow up the best candidates with this config.")
     ] = None,
+    strain: options.Strain = None,
+    mdc: options.Mdc = None,
+    without_strain: options.WithoutStrain = None,
     config: options.Config = None,
     scheduler: options.Scheduler = "local",
     cluster: options.Cluster = None,
@@ -32,14 +35,22 @@ def score(
     from gmmplus.errors import InputError
     from gmmplus.io.config import load_config
     from gmmplus.io.files import reserving
-    from gmmplus.io.tables import check_outputs, read_table
+    from gmmplus.io.tables import check_outputs, read_table, strain_beside, write_tables
     from gmmplus.jobs.condor.cluster import load_cluster
     from gmmplus.jobs.folders import claim
     from gmmplus.report.summaries import write_candidates
     from gmmplus.search.outputs import refuse_overwriting
+    from gmmplus.search.strain import is_on
     from gmmplus.settings import HandoverSettings
 
-    settings = gmmplus.load_settings(config, model=model, known_events=known_events)
+    settings = gmmplus.load_settings(
+        config,
+        model=model,
+        known_events=known_events,
+        strain=strain,
+        mdc=mdc,
+        without_strain=without_strain,
+    )
     handover = load_config(HandoverSettings, followup) if followup else settings.followup
     if (pool := load_cluster(scheduler, cluster)) and not handover:
         raise InputError("Only follow-ups go to a cluster. Add --followup, or drop --scheduler.")
@@ -49,8 +60,9 @@ def score(
         readable = path.is_file() and path.suffix != ".tex"
         if readable and path.stem == "candidates" and "rehearsal" not in read_table(path):
             raise InputError(f"{path}: holds real candidates. Rehearse in another output.")
+    written = [*outputs, strain_beside(outputs[0])]
     refuse_overwriting(
-        outputs, paths, background, settings, settings.model, handover, config, followup
+        written, paths, background, settings, settings.model, handover, config, followup
     )
 
     with reserving(*outputs):
@@ -58,6 +70,10 @@ def score(
         table = gmmplus.score(
             paths, trained, settings, all_lags=all_lags, slide=slide, background=background or ()
         )
+        if is_on(settings) and "injection_time" not in table:
+            from gmmplus.strain.overlays import overlays
+
+            write_tables({written[-1]: overlays(table, settings)})
         if not handover:
             return typer.echo(write_candidates(table, outputs))
         from gmmplus.followups import candidates

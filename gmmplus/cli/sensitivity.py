@@ -27,6 +27,9 @@ def sensitivity(
     cut: options.Cut = None,
     livetime: options.Livetime = None,
     seed: options.Seed = None,
+    strain: options.Strain = None,
+    mdc: options.Mdc = None,
+    without_strain: options.WithoutStrain = None,
     config: options.Config = None,
 ) -> None:
     """Measure hrss10, hrss50 and hrss90, and write them to sensitivity.csv or --output."""
@@ -37,8 +40,17 @@ def sensitivity(
     from gmmplus.report import summaries
     from gmmplus.search.outputs import refuse_overwriting
 
+    if rank_by and (strain or mdc):
+        raise gmmplus.InputError("--rank-by has no use for --strain or --mdc. Drop one.")
     settings = gmmplus.load_settings(
-        config, model=model, sensitivity_ifars=ifar, cut=cut, seed=seed
+        config,
+        model=model,
+        sensitivity_ifars=ifar,
+        cut=cut,
+        seed=seed,
+        strain=strain,
+        mdc=mdc,
+        without_strain=without_strain,
     )
     outputs = output or [Path("sensitivity.csv")]
     check_outputs(outputs)

@@ -22,6 +22,9 @@ def train(
     seed: options.Seed = None,
     cut: options.Cut = None,
     livetime: options.Livetime = None,
+    strain: options.Strain = None,
+    mdc: options.Mdc = None,
+    without_strain: options.WithoutStrain = None,
     config: options.Config = None,
     scheduler: options.Scheduler = "local",
     cluster: options.Cluster = None,
@@ -42,6 +45,9 @@ def train(
         seed=seed,
         cut=cut,
         livetime=livetime,
+        strain=strain,
+        mdc=mdc,
+        without_strain=without_strain,
     )
     refuse_overwriting([settings.model], settings, config or DEFAULT_CONFIG, cluster)
     if pool := load_cluster(scheduler, cluster):

@@ -59,6 +59,11 @@ def curves_beside(sensitivity: Path) -> Path:
     return sensitivity.with_name(f"{sensitivity.stem}_curves.csv")
 
 
+def strain_beside(candidates: Path) -> Path:
+    """Where the best candidates' whitened strain is kept."""
+    return candidates.with_name(f"{candidates.stem}_strain.parquet")
+
+
 def read_table(path: Path, names: Collection[str] = ()) -> pd.DataFrame:
     """What `write_table` wrote, in any format but LaTeX. The columns in `names` stay text."""
     if not path.is_file():

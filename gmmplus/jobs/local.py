@@ -23,6 +23,12 @@ def run_rounds(work: Work) -> dict[Job, Exception]:
     return errors
 
 
+def run_all(jobs: Sequence[Job]) -> None:
+    """For jobs of which none can be spared."""
+    for error in run_jobs(jobs).values() if jobs else ():
+        raise error
+
+
 def run_jobs(jobs: Sequence[Job]) -> dict[Job, Exception]:
     """The errors of those that fail. A job that fails, or kills its process, stops no other."""
     outcomes: dict[Job, Exception | None] = {}

@@ -56,7 +56,7 @@ def _explain(
     points = evaluate(period.features, triggers)
     weights = period.scoring(triggers) * period.split.shares[:, None]
     misses = np.abs([classifier(points) - statistic for classifier in period.folds])
-    other = ~(np.abs(period.statistic(triggers) - statistic) < 0.01)
+    other = ~(np.abs(period.first_stage.statistic(triggers) - statistic) < 0.01)
     if (misses.min(axis=0)[other] > 0.01).any():
         return []
     weights[:, other] = (misses == misses.min(axis=0))[:, other]

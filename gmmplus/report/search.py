@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from gmmplus.errors import InputError
 from gmmplus.io.files import replacing
-from gmmplus.io.tables import curves_beside, read_table
+from gmmplus.io.tables import curves_beside, read_table, strain_beside
 from gmmplus.io.units import YEAR, format_duration
 from gmmplus.model import Model, Period
 from gmmplus.report import search_plots as plots
@@ -40,7 +40,9 @@ _TEXT_COLUMNS = (
 )
 _TELLING_COLUMN = {"candidates": "searched_seconds", "sensitivity": "hrss50"}
 _COMMAND = {"candidates": "score", "sensitivity": "sensitivity"}
-_OUR_FIGURE = re.compile(r"(grid|features|background|cumulative|efficiency|(hrss|snr|distance)50)-")
+_OUR_FIGURE = re.compile(
+    r"(grid|features|background|cumulative|strain|efficiency|(hrss|snr|distance)50)-"
+)
 
 Keep = Callable[[Figure, str], str]  # saves a figure under a name, and gives its URL
 
@@ -149,12 +151,13 @@ def _training(period: Period, keep: Keep) -> dict[str, Any]:
         "grid": keep(plots.component_grid(period), f"grid-{period.label}") if grid else None,
         "corner": keep(plots.corner(period), f"features-{period.label}"),
         "separation": keep(plots.separation(period), f"background-{period.label}"),
-        "loudest": _background_rows(period.background.nlargest(EXPLAINED, "T")),
+        "loudest": _background_rows(period.background.nlargest(EXPLAINED, period.ranked_by)),
     }
 
 
 def _background_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    shown = ["T", "distance", "rho[0]", "netcc[0]", "Qveto[0]", "Qveto[1]", "frequency[0]"]
+    shown = ["T", "log_coherence", "statistic", "distance", "rho[0]", "netcc[0]"]
+    shown += ["Qveto[0]", "Qveto[1]", "frequency[0]"]
     return rows[[*rows.filter(like="time["), *(name for name in shown if name in rows)]]
 
 
@@ -182,10 +185,21 @@ def _candidates(
             "table": summaries.candidates(listed),
             "links": [_link(path, page, folder) if page else "" for page in pages],
             "cumulative": drawable and keep(plots.cumulative(rows), f"cumulative-{name}"),
+            "strain": _overlays(rows, path, f"strain-{name}", keep),
             "reasons": [
                 (time, why.features, _background_rows(why.neighbours)) for time, why in reasons
             ],
         }
+
+
+def _overlays(rows: pd.DataFrame, path: Path, name: str, keep: Keep) -> str | None:
+    if "log_coherence" not in rows or not strain_beside(path).is_file():
+        return None
+    samples = _read(strain_beside(path), "strain", "score")
+    weighed = rows.dropna(subset="log_coherence")[["gps_time", "inputs_id", "log_coherence"]]
+    moments = [each.assign(gps_time=each["gps_time"].round(3)) for each in (weighed, samples)]
+    shown = moments[0].merge(moments[1])
+    return keep(plots.overlays(shown), name) if len(shown) else None
 
 
 def _link(table: Path, page: str, folder: Path) -> str:

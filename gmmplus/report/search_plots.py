@@ -2,6 +2,7 @@
 
 from itertools import combinations_with_replacement
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,26 +67,52 @@ def corner(period: Period) -> Figure:
 
 
 def separation(period: Period) -> Figure:
-    """The rate of held-out background, and the share of held-out signals, above each T."""
+    """The rate of held-out background, and the share of held-out signals, above each statistic.
+
+    With a second stage, those of T alone are dashed.
+    """
     figure, (rate, share) = panels((10, 3.8), 2)
-    calibration = period.calibration
-    ranks = np.unique(np.geomspace(1, len(calibration.statistic), 400).astype(int))
-    rate.step(calibration.ascending[-ranks], ranks / calibration.seconds, NOISE, where="post")
-    rate.set(xlabel="T", ylabel="background rate above T (Hz)")
+    ifar, signals, name = period.training["ifar"], period.signals, period.ranked_by
+    by_snr = "injected_snr" in signals and signals["injected_snr"].notna().all()
+    for stages, line in [(period, "-"), (period.first_stage, "--")][: 1 + bool(period.censuses)]:
+        calibration, own = stages.calibration, signals[stages.ranked_by]
+        style: dict[str, Any] = {"ls": line}
+        if period.censuses:
+            style["label"] = "with strain" if stages.censuses else "T alone"
+        ranks = np.unique(np.geomspace(1, len(calibration.statistic), 400).astype(int))
+        levels = calibration.ascending[-ranks]
+        rate.step(levels, ranks / calibration.seconds, NOISE, where="post", **style)
+        if by_snr:
+            groups = pd.qcut(signals["injected_snr"], 10, duplicates="drop")
+            found = signals.assign(found=own > calibration.threshold(ifar))
+            means = found.groupby(groups, observed=True).mean()
+            share.plot(means["injected_snr"], means["found"], marker="o", color=SIGNAL, **style)
+        else:
+            share.ecdf(own, complementary=True, color=SIGNAL, **style)
+    rate.set(xlabel=name, ylabel=f"background rate above {name} (Hz)")
     logarithmic(rate, "y")
-    ifar, signals = period.training["ifar"], period.signals
-    threshold = calibration.threshold(ifar)
+    threshold = period.calibration.threshold(ifar)
     rate.axvline(threshold, color="0.4", ls=":", label=f"iFAR {format_duration(ifar)}")
     rate.legend()
-    if "injected_snr" in signals and signals["injected_snr"].notna().all():
-        groups = pd.qcut(signals["injected_snr"], 10, duplicates="drop")
-        means = signals.assign(found=signals["T"] > threshold).groupby(groups, observed=True).mean()
-        share.plot(means["injected_snr"], means["found"], "o-", color=SIGNAL)
+    if by_snr:
         share.set(xlabel="injected network SNR", ylabel="held-out signal triggers that pass")
     else:
-        share.ecdf(signals["T"], complementary=True, color=SIGNAL)
-        share.set(xlabel="T", ylabel="held-out signal triggers above T")
+        share.set(xlabel=name, ylabel=f"held-out signal triggers above {name}")
     share.set_ylim(0, 1.02)
+    return figure
+
+
+def overlays(samples: pd.DataFrame) -> Figure:
+    """A panel for each candidate, with every detector's whitened strain."""
+    each = list(samples.groupby("gps_time", sort=False))
+    figure, grid = panels((10, 0.4 + 1.9 * -(-len(each) // 2)), len(each), 2)
+    for axes, (time, own) in zip(grid, each, strict=True):
+        for label, rows in own.groupby("detector", sort=False):
+            axes.plot(1e3 * rows["seconds"], rows["strain"], linewidth=1, label=label)
+        axes.set_title(f"{time:.3f}: log_coherence {own['log_coherence'].iloc[0]:.1f}", size=9)
+        axes.legend(fontsize=7, loc="upper left")
+    figure.supxlabel("milliseconds from the trigger", size=10)
+    figure.supylabel("whitened strain (sigma)", size=10)
     return figure
 
 

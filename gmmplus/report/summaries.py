@@ -25,6 +25,7 @@ def candidates(table: pd.DataFrame) -> pd.DataFrame:
     brief = {
         "GPS time": table["gps_time"],
         "T": table["T"].astype(float),
+        **table.filter(["log_coherence", "statistic"]).astype(float),
         "iFAR": _ifars(table, "ifar_years", "ifar_is_bound"),
         "p-value": table["p_value"],
     }

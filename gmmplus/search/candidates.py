@@ -29,13 +29,14 @@ Columns = dict[str, Any]  # each an array, Labels, or one word for every row
 
 
 def rated(
-    found: TriggerSet, statistic: np.ndarray, rates: Background, events: dict[float, str]
+    found: TriggerSet, ranks: dict[str, np.ndarray], rates: Background, events: dict[float, str]
 ) -> Columns:
     """The columns that say how significant each trigger is."""
+    statistic = ranks.get("statistic", ranks["T"])
     far = rates.far(statistic)
     columns = {
         "gps_time": found.times[:, 0],
-        "T": statistic,
+        **ranks,
         "far": far,
         "ifar_years": 1 / (far * YEAR),
         "ifar_is_bound": far <= 1 / rates.seconds,
@@ -62,11 +63,11 @@ def described(found: TriggerSet, attributes: Sequence[str], labels: dict[str, st
 
 
 def best_first(parts: Sequence[Columns]) -> pd.DataFrame:
-    """One table of them all: by analysis, then by rate, then by T."""
+    """One table of them all: by analysis, then by rate, then by the statistic."""
     sizes = [len(part["T"]) for part in parts]
     names = list(dict.fromkeys(name for part in parts for name in part))
     table = {name: _joined([part.get(name) for part in parts], sizes) for name in names}
-    order = np.argsort(-table["T"])
+    order = np.argsort(-table.get("statistic", table["T"]))
     if len(parts) > 1:
         order = order[np.lexsort((table["far"][order], table["analysis"].codes[order]))]
     spread = map_threads if len(order) > _WORTH_THREADS else map

@@ -9,7 +9,8 @@ from gmmplus.errors import InputError
 from gmmplus.model import Model, Period
 from gmmplus.rates.sensitivity import Outcome, Sensitivity, amplitudes, measure
 from gmmplus.rates.significance import reachable_ifar
-from gmmplus.search import backgrounds, inputs, outcomes, periods
+from gmmplus.search import backgrounds, inputs, outcomes, periods, strain
+from gmmplus.search.ranker import Ranker
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.expressions import attributes_of
@@ -29,9 +30,10 @@ def measure_sensitivity(
 ) -> Sensitivity:
     """hrss10, hrss50 and hrss90 for each waveform, at each of `settings.sensitivity_ifars`.
 
-    Triggers are ranked by the model's T, or by the expression `rank_by`, which needs no model.
-    `compare` is a second expression, to set beside the first ranking. `background` names the
-    slides of new time, and `livetime` gives their seconds if their files do not.
+    Triggers are ranked as the model ranks candidates, or by the expression `rank_by`, which needs
+    no model. `compare` is a second expression, to set beside the first ranking; beside a second
+    stage, T is the default. `background` names the slides of new time, and `livetime` gives their
+    seconds if their files do not.
     """
     settings = settings or Settings()
     if not (model or rank_by):
@@ -42,7 +44,11 @@ def measure_sensitivity(
     formulas = [text for text in (rank_by, compare) if text]
     ifars = settings.sensitivity_ifars
     vetoes = inputs.read_vetoes(settings, model)
-    rankings: dict[str, list[Outcome]] = {text: [] for text in (rank_by or "T", *formulas)}
+    own = []  # the model's rankings
+    if model and not rank_by:
+        model = strain.as_asked(model, settings)
+        own = list(dict.fromkeys([model.periods[0].ranked_by, "T"]))[: 1 if compare else 2]
+    rankings: dict[str, list[Outcome]] = {text: [] for text in (*own, *formulas)}
 
     if model:
         simulations = _read_simulations(paths, model, settings, vetoes, extra)
@@ -52,14 +58,16 @@ def measure_sensitivity(
             found = _recovered(simulations[period.name], settings)
             others = slides.get(period.name, found)
             objection = backgrounds.objection(period, found, model, vetoes)
-            if not rank_by:
-                rankings["T"] += outcomes.by_mixtures(period, found, others, objection)
+            for name, stages in zip(own, (period, period.first_stage), strict=False):
+                ranker = Ranker(stages, settings)
+                rankings[name] += outcomes.by_mixtures(ranker, found, others, objection)
             if formulas:
                 noise = _read_again(period, model, settings, vetoes, extra)
             for text in formulas:
                 rankings[text] += outcomes.by_formula(text, noise, period, found, others, objection)
         if background:
-            backgrounds.require_used(named, [o.background for o in rankings[rank_by or "T"]], model)
+            used = [each.background for each in rankings[rank_by or own[0]]]
+            backgrounds.require_used(named, used, model)
         analyses = periods.analyses(model.periods)
     else:
         found, noise = read = _read_alone(paths, background, livetime, settings, vetoes, extra)

@@ -7,38 +7,45 @@ import numpy as np
 
 from gmmplus.errors import InputError
 from gmmplus.model import Period
+from gmmplus.ranking.second_stage import has_enough
 from gmmplus.rates.sensitivity import Outcome
 from gmmplus.rates.significance import Background
 from gmmplus.search import backgrounds
+from gmmplus.search.ranker import Ranker
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.expressions import Defined, attributes_of, parsed
 
 
 def by_mixtures(
-    period: Period, found: TriggerSet, slides: TriggerSet, objection: str | None
+    ranker: Ranker, found: TriggerSet, slides: TriggerSet, objection: str | None
 ) -> list[Outcome]:
     """Injections are ranked as the candidates that they stand for would be."""
+    period = ranker.period
     if not period.scoring(found.triggers).any(axis=0).all():
         raise InputError(
             f"{found.name}: the model was fitted or tuned on these injections, "
             "so they would flatter it. Give other simulations."
         )
-
-    def rank(some: TriggerSet) -> np.ndarray:
-        return period.statistic(some.triggers)
-
+    if period.censuses:
+        found = ranker.marked(found)
+        if not has_enough(found["statistic"]):
+            raise InputError(
+                f"{found.name}: most of its triggers have no strain or no mdc. "
+                "Give --strain and --mdc for its time, or --without-strain."
+            )
     outcomes = []
     for part, rates in backgrounds.calibrate(
-        period, found, slides, period.calibration, rank, objection
+        period, found, slides, period.calibration, ranker.of_slides, objection
     ):
+        statistic = ranker.against(rates, slides, part)[period.ranked_by]
         if rates.origin != "stored" or period.split.by == "slide":
-            outcomes.append(_outcome(period, slides, part, rank(part), rates))
+            outcomes.append(_outcome(period, slides, part, statistic, rates))
             continue
         # In the model's own time each candidate has one fold, so it is efficiencies that average.
         each = np.full((len(part.triggers), len(period.folds)), np.nan, np.float32)
         for column, (rows, values) in zip(each.T, period.by_fold(part.triggers), strict=True):
             column[rows] = values
-        each = np.where(np.isnan(each), np.fmax.reduce(each, axis=1, keepdims=True), each)
+        each = np.where(np.isnan(each), statistic[:, None], each)
         outcome = _outcome(period, slides, part, each, rates)
         outcomes.append(replace(outcome, shares=period.split.shares.tolist()))
     return outcomes

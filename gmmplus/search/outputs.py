@@ -11,6 +11,7 @@ from gmmplus.errors import InputError
 from gmmplus.triggers.paths import companion, find, is_production
 
 _STRAIN = (".h5", ".hdf5")
+_SOURCES = ("data_source", "strain", "mdc")  # the settings that name strain
 
 
 def refuse_overwriting(outputs: Iterable[Path], *read: Any) -> None:
@@ -26,9 +27,7 @@ def refuse_overwriting(outputs: Iterable[Path], *read: Any) -> None:
 def _files(value: Any, key: str = "") -> Iterator[Path]:
     if isinstance(value, BaseModel | Mapping):
         for name, item in dict(value).items():
-            yield from (
-                () if name == "model" else _files(item, name if name == "data_source" else key)
-            )
+            yield from (() if name == "model" else _files(item, name if name in _SOURCES else key))
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _files(item, key)

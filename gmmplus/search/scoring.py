@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,10 @@ import pandas as pd
 from gmmplus.errors import InputError
 from gmmplus.io.units import format_duration
 from gmmplus.model import Model, Period
+from gmmplus.ranking.second_stage import ATTRIBUTES
 from gmmplus.rates.significance import Background, p_value
-from gmmplus.search import backgrounds, candidates, inputs, periods
+from gmmplus.search import backgrounds, candidates, inputs, periods, strain
+from gmmplus.search.ranker import Ranker
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.expressions import attributes_of
@@ -45,7 +46,8 @@ def score(
     if all_lags and slide is not None:
         raise InputError("--slide keeps zero lag closed, and --all-lags opens it. Drop one.")
     settings = settings or Settings()
-    model = inputs.as_model(model)
+    trained = inputs.as_model(model)
+    model = strain.as_asked(trained, settings)
     events = read_events(settings.known_events) if settings.known_events else {}
     vetoes = inputs.read_vetoes(settings, model)
     networks = inputs.read_for(model, paths, settings, inputs.SHOWN)
@@ -66,11 +68,15 @@ def score(
         found, analysis = shares[period.name], analyses[period.name]
         objection = backgrounds.objection(period, found, model, vetoes)
         shown = [*inputs.SHOWN, *attributes_of(*period.features, model.cut)]
+        shown += ATTRIBUTES if period.censuses else []
         labels = {"network": period.network, "period": period.label, "analysis": analysis}
-        for part, statistic, rates in _ranked(
-            period, found, slides.get(period.name), objection, all_lags, slide
+        for part, ranks, rates in _ranked(
+            Ranker(period, settings), found, slides.get(period.name), objection, all_lags, slide
         ):
-            columns = candidates.rated(part, statistic, rates, events)
+            statistic = ranks[period.ranked_by]
+            if trained.has_second_stage and not period.censuses:
+                ranks |= {"log_coherence": np.full_like(statistic, np.nan), "statistic": statistic}
+            columns = candidates.rated(part, ranks, rates, events)
             columns |= candidates.described(part, shown, labels | {"background": rates.origin})
             columns["searched_seconds"] = np.full(len(statistic), searched[analysis])
             columns["p_value"] = p_value(columns["far"], searched[analysis], settings.trials_factor)
@@ -83,36 +89,33 @@ def score(
 
 
 def _ranked(
-    period: Period,
+    ranker: Ranker,
     found: TriggerSet,
     slides: TriggerSet | None,
     objection: str | None,
     all_lags: bool,
     slide: int | None,
-) -> Iterator[tuple[TriggerSet, np.ndarray, Background]]:
-    """A period's candidates, with their T and their background: of its own time, and of new."""
-    stored, rank = period.calibration, partial(_statistic, period)
+) -> Iterator[tuple[TriggerSet, dict[str, np.ndarray], Background]]:
+    """A period's candidates, with their ranks and their background: of its own time, and of new."""
+    period, rank = ranker.period, ranker.of_slides
+    stored = period.calibration
     if all_lags:  # so that slides are ranked once, as candidates and as background
-        found = replace(found, triggers=found.triggers.assign(T=rank(found)))
+        found = ranker.marked(found)
     slides = slides or found
     if slide is not None:
         found, stored, slides = _rehearsal(period, found, slides, slide)
     elif not all_lags:
         found = found.unslid()
     for part, rates in backgrounds.calibrate(period, found, slides, stored, rank, objection):
-        statistic = rank(part)
+        ranks = ranker.against(rates, slides, part)
+        statistic = ranks[period.ranked_by]
         log.info(
             "%s: %d triggers, against %s of %s background",
             *(period.label, len(statistic), format_duration(rates.seconds), rates.origin),
         )
         if spent := np.isnan(statistic).sum():
             log.info("  %d of them have no T or rate: the model was fitted or tuned on them", spent)
-        yield part, statistic, rates
-
-
-def _statistic(period: Period, found: TriggerSet) -> np.ndarray:
-    triggers = found.triggers
-    return triggers["T"].to_numpy() if "T" in triggers else period.statistic(triggers)
+        yield part, ranks, rates
 
 
 def _rehearsal(

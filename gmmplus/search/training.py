@@ -14,12 +14,16 @@ from gmmplus.cores import track
 from gmmplus.errors import InputError
 from gmmplus.features import EMPHASIS
 from gmmplus.io.units import format_duration
+from gmmplus.jobs import Job
 from gmmplus.jobs.calls import Call
+from gmmplus.jobs.local import run_all
 from gmmplus.model import Model, Period, identity_of
+from gmmplus.ranking import second_stage
 from gmmplus.ranking.recipes import RECIPES, Fit, Plan
 from gmmplus.ranking.training_set import TrainingSet
 from gmmplus.rates.significance import reachable_ifar
-from gmmplus.search import inputs
+from gmmplus.search import inputs, strain
+from gmmplus.search.ranker import RANKS, Ranker
 from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.expressions import attributes_of
@@ -34,6 +38,7 @@ _TOUCHING = 0.05  # the share of a period by which the estimated ends of tables 
 def train(settings: Settings) -> Model:
     """Fit the mixtures of every period, and score the background that each fold held out."""
     training = plan_training(settings)
+    run_all(training.weighing())  # first, so that bad strain costs no fit
     return training.model([call.run() for call in track(training.calls, "Fitting folds")])
 
 
@@ -52,6 +57,12 @@ class Training:
             for period, plan in enumerate(self.plans.values())
             for fold in range(len(plan.split))
         ]
+
+    def weighing(self) -> list[Job]:
+        """The second stage's jobs that are still to do. `model` runs any that are left."""
+        sets = [x for plan in self.plans.values() for x in (plan.data.background, plan.data.signal)]
+        sets = sets if strain.is_on(self.settings) else []
+        return [job for found in sets for job in strain.jobs(found, self.settings)]
 
     def model(self, fits: Iterable[Fit]) -> Model:
         fits, periods, checksums = iter(fits), [], dict[str, str]()
@@ -83,6 +94,7 @@ def _read(name: str, search: Settings, vetoes: Vetoes) -> TrainingSet:
     settings = search.by_period()[name]
     usual = settings.features or RECIPES[settings.recipe].features(len(CUSTOMARY_ORDER))
     wanted = [*attributes_of(*usual, EMPHASIS), *inputs.SHOWN]
+    wanted += second_stage.ATTRIBUTES if strain.is_on(settings) else []
     run = inputs.read_own("background", settings, wanted, vetoes, not search.livetime)
     signal = recovered(inputs.read_own("signal", settings, wanted, vetoes), settings.time_windows)
     if signal.livetime is not None or len(signal.unslid().triggers) < len(signal.triggers):
@@ -132,16 +144,26 @@ def _period(name: str, search: Settings, plan: Plan, fits: list[Fit]) -> Period:
         spent_signals=np.empty(0),
         training={},
     )
+    if strain.is_on(settings):
+        background = strain.weighed(background, settings)
+        period = replace(period, censuses=second_stage.take_censuses(background, plan.split))
     # Known as training signals, they are each scored by the one fold that held them out.
-    signals = _scored(replace(period, signals=signal.triggers), signal, kept)
+    signals = _scored(replace(period, signals=signal.triggers), settings, signal, kept)
     signals = signals[plan.held_out_signals]
     if signal.injections is not None:
         signals["injected_snr"] = signal.triggers["injection"].map(signal.injections["snr"])
-    period = replace(period, background=_scored(period, background, kept), signals=signals)
+    slides = _scored(period, settings, background, kept)
+    if period.censuses:
+        like = slides["T"], slides["statistic"]
+        slides, signals = (
+            rows.assign(statistic=second_stage.filled(rows["T"], rows["statistic"], *like))
+            for rows in (slides, signals)
+        )
+    period = replace(period, background=slides, signals=signals)
 
     ifar = plan.ifar or reachable_ifar(settings.ifar, plan.seconds)
     calibration = period.calibration
-    efficiency = float((signals["T"] > calibration.threshold(ifar)).mean())
+    efficiency = float((signals[period.ranked_by] > calibration.threshold(ifar)).mean())
     log.info(
         "%s: %.1f%% of held-out signals reach an iFAR of %s, a threshold set by %d triggers\n"
         "  rates reach an iFAR of %s",
@@ -186,12 +208,13 @@ def _features(settings: Settings, background: TriggerSet, signal: TriggerSet) ->
     return features
 
 
-def _scored(period: Period, found: TriggerSet, attributes: list[str]) -> pd.DataFrame:
-    """The triggers that some fold held out, with that fold's T."""
-    triggers = found.triggers
+def _scored(
+    period: Period, settings: Settings, found: TriggerSet, attributes: list[str]
+) -> pd.DataFrame:
+    """The triggers that some fold held out, with that fold's ranks."""
+    triggers = Ranker(period, settings).marked(found).triggers
     columns = [c for c in triggers if c in attributes or c.startswith("time[")]
-    table = triggers[list(dict.fromkeys([*columns, "slide", "file", "entry"]))]
-    table = table.assign(T=period.statistic(triggers))
+    table = triggers.filter(dict.fromkeys([*columns, "slide", "file", "entry", *RANKS]))
     held_out = table["T"].notna()
     return table if held_out.all() else table[held_out]
 

@@ -1,4 +1,4 @@
-"""`gmmplus train --scheduler condor`: each period's folds as jobs, and a last node to join them."""
+"""`gmmplus train --scheduler condor`: folds and weighing as jobs, and a node to join them."""
 
 import json
 from contextlib import chdir
@@ -24,15 +24,19 @@ def set_up(settings: Settings) -> Work:
     folder = settings.model.parent
     if (held := kind_of(folder)) not in (None, "search"):
         raise InputError(f"{folder}: holds a {held}, which would be lost. Choose another output.")
-    calls.stage(folder, FOLDER, plan_training(settings).calls)
+    training = plan_training(settings)
+    weighing = [job.as_json(folder) for job in training.weighing()]
+    calls.stage(folder, FOLDER, training.calls)
     given = settings.model_dump(mode="json", exclude_unset=True, exclude={"followup"})
-    write_text(folder / PLAN, json.dumps({"working_folder": str(Path.cwd()), "settings": given}))
+    staged = {"working_folder": str(Path.cwd()), "settings": given, "weighing": weighing}
+    write_text(folder / PLAN, json.dumps(staged))
     return Work(folder, plan, finish)
 
 
 @runnable
 def plan(folder: Path) -> list[Job]:
-    return calls.jobs(folder, FOLDER)
+    weighing = [Job.from_json(folder, each) for each in read_json(folder / PLAN)["weighing"]]
+    return [*calls.jobs(folder, FOLDER), *weighing]
 
 
 @runnable
