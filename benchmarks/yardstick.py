@@ -1,9 +1,9 @@
 """Rank the same triggers with every rival and the default, all cross-fitted on the same folds.
 
-python -m benchmarks.yardstick [--network lhv] [--splits 4] [--adhoc]
+python -m benchmarks.yardstick [--network lhv] [--splits 4] [--adhoc] [--frames DIR]
 
 Choices are made on the white-noise-burst table. `--adhoc` opens the test waveforms, and is for a
-frozen design.
+frozen design. `--frames` adds the second stage: DIR holds `strain` and `mdc`, and keeps weights.
 """
 
 import argparse
@@ -17,11 +17,12 @@ from benchmarks import xgboost_recipe
 from benchmarks.tables import SHARED
 from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_features
 from gmmplus.io.units import parse_duration
-from gmmplus.ranking import folds, grid, recipes
+from gmmplus.ranking import folds, grid, recipes, second_stage
 from gmmplus.ranking.training_set import TrainingSet
 from gmmplus.rates.sensitivity import Outcome, amplitudes, fit_curves
 from gmmplus.rates.significance import Background, reachable_ifar
-from gmmplus.settings import Settings
+from gmmplus.search.strain import weighed
+from gmmplus.settings import Settings, load_settings
 from gmmplus.triggers import read
 from gmmplus.triggers.expressions import Expression, attributes_of
 from gmmplus.triggers.selection import recovered
@@ -29,6 +30,7 @@ from gmmplus.triggers.selection import recovered
 STANDARD = "rho[0] * (netcc[0] > 0.8 && frequency[0] > 24)"
 FAMILIES = {"GA": "pulses", "SG": "sine-Gaussians", "WN": "white-noise bursts", "CU": "cusps"}
 REPLICATES = 100
+STAGED = "with strain"
 
 
 def rank_all(data, others, count, seed):
@@ -39,6 +41,8 @@ def rank_all(data, others, count, seed):
     default = [plan.fit(**plan.arguments(k)).classifier for k in range(len(split))]
     sets = [data.background, data.signal, *others]
     fold = [split.assign(found.times, found.triggers["slide"].to_numpy()) for found in sets]
+    weights = [second_stage.weights_of(found.triggers) for found in sets]
+    censuses = second_stage.take_censuses(data.background, split) if weights[0].size else []
     ranks = {}
     for k, (bursts, glitches) in enumerate(zip(*recipes.training_rows(data, split), strict=True)):
         signal, noise = data.signal.triggers[bursts], data.background.triggers[glitches]
@@ -53,8 +57,14 @@ def rank_all(data, others, count, seed):
                 "XGBoost, no penalty": xgboost_recipe.rank(booster, rows, n, blip_penalty=False),
                 "default": default[k](evaluate(ensemble_features(n), rows)),
             }
+            if censuses:
+                own = weights[i][fold[i] == k]
+                statistics[STAGED] = second_stage.combined(statistics["default"], own, censuses[k])
             for name, values in statistics.items():
                 ranks.setdefault(name, [np.empty(len(f)) for f in fold])[i][fold[i] == k] = values
+    if censuses:
+        pairs = list(zip(ranks["default"], ranks[STAGED], strict=True))
+        ranks[STAGED] = [second_stage.filled(*pair, *pairs[0]) for pair in pairs]
     return ranks
 
 
@@ -127,9 +137,12 @@ def compare_bursts(data, splits, text):
         for name in splits[0]
     }
     rows = {name: [f"{x:.1f}" for x in values[0]] for name, values in found.items()}
+    staged = found.pop(STAGED, None)
     ours, rivals = found.pop("default"), np.array(list(found.values()))
     best = [rivals[k, :, j] for j, k in enumerate(rivals[:, 0].argmax(axis=0))]
     rows["default less best rival"] = [interval(x, "+.1f") for x in ours.T - best]
+    if staged is not None:
+        rows[f"{STAGED} less default"] = [interval(x, "+.1f") for x in (staged - ours).T]
     show(f"Per cent found at {text}", list(groups(data.signal)), rows)
 
 
@@ -139,9 +152,14 @@ def compare_adhoc(data, adhoc, splits, text):
         each = [log_hrss50(data, adhoc, split[name], parse_duration(text)) for split in splits]
         logs[name], unreached = (np.mean(part, axis=0) for part in zip(*each, strict=True))
         rows[name] = [*(f"{np.exp(x) / 1e-22:.3g}" for x in logs[name][0]), f"{unreached:.2g}"]
+    staged = logs.pop(STAGED, None)
     ours, rivals = logs.pop("default"), np.array(list(logs.values()))
     best = [rivals[k, :, j] for j, k in enumerate(rivals[:, 0].argmin(axis=0))]
     rows["default over best rival"] = [*(interval(x, ".2f") for x in np.exp(ours.T - best)), ""]
+    for name, other in {"best rival": best, "default": ours.T}.items():
+        if staged is not None:
+            ratios = np.exp(staged.T - other)
+            rows[f"{STAGED} over {name}"] = [*(interval(x, ".2f") for x in ratios), ""]
     show(f"hrss50 / 1e-22 at {text}", [*FAMILIES.values(), "geometric mean", "unreached"], rows)
 
 
@@ -151,14 +169,19 @@ def main():
     parser.add_argument("--network", default="lh")
     parser.add_argument("--splits", type=int, default=4)
     parser.add_argument("--adhoc", action="store_true")
+    parser.add_argument("--frames", type=Path)
     options = parser.parse_args()
 
-    n, folder = len(options.network), options.data / options.network
+    n, folder = 3 if options.network == "lhv" else 2, options.data / options.network
     wanted = attributes_of(*ensemble_features(n), *paper_features(n), EMPHASIS, STANDARD)
-    wanted += xgboost_recipe.attributes(n)
+    wanted += [*xgboost_recipe.attributes(n), *second_stage.ATTRIBUTES]
     background = read([folder / "background"], wanted)
     signal = recovered(read([folder / "wnb"], wanted))
     others = [recovered(read([folder / "adhoc"], wanted))] if options.adhoc else []
+    if frames := options.frames:
+        places = {name: [frames / name] for name in ("strain", "mdc")}
+        settings = load_settings(**places, model=frames / "model.npz")
+        background, signal, *others = (weighed(x, settings) for x in (background, signal, *others))
     data = TrainingSet.of(background, signal, ensemble_features(n))
     splits = joblib.Parallel(-1)(
         joblib.delayed(rank_all)(data, others, (6, 5, 4, 7)[seed % 4], seed)
