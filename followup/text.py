@@ -52,3 +52,18 @@ def split_fields(line: str) -> list[str]:
         line = re.sub(r"(?<=\d),(?=\d)", ".", line)
     fields = [field.strip().strip("\"' ") for field in re.split(f"[{delimiters}]", line)]
     return [field for field in fields if field]
+
+
+def read_numbers(path: Path, megabytes: int, columns: int, expected: str) -> list[list[float]]:
+    """Rows of so many numbers, below any title and header. `expected` describes a row."""
+    rows: list[list[float]] = []
+    for number, line in read_lines(path, megabytes):
+        text = COMMENT.sub("", line).replace('"', " ").replace("\N{MINUS SIGN}", "-")
+        # Numbers hold no blanks, so any that stands between two of them is a delimiter.
+        fields = split_fields(re.sub(r"(?<=[^\s,])\s+(?=[^\s,])", "\t", text.strip(" \t;|,")))
+        try:
+            rows.append([float(field) for field, _ in zip(fields, range(columns), strict=True)])
+        except ValueError:
+            if fields and (rows or re.search(r"^\s*[\d.]+[\s,;]|\d[eE]-\d", text)):  # no header
+                raise FollowupError(f"{path}, line {number}: expected {expected}.") from None
+    return rows

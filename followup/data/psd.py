@@ -1,6 +1,5 @@
 """Noise spectra: read from a file, taken from bilby, or estimated off the source."""
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from scipy import ndimage, signal
 
 from followup.errors import FollowupError
 from followup.network import Band
-from followup.text import COMMENT, read_lines, split_fields
+from followup.text import read_numbers
 
 CURVES = Path(bilby.gw.detector.__file__).parent / "noise_curves"
 MAX_MEGABYTES = 200  # 512 s at 16 kHz, to every digit
@@ -50,7 +49,9 @@ class Curve:
 def read_curve(source: str) -> Curve:
     """A file of frequency and PSD or ASD, or the curve of that name in bilby."""
     path = _locate(source)
-    table = _columns(path)
+    table = np.array(
+        read_numbers(path, MAX_MEGABYTES, 2, "two numbers, a frequency and a PSD or ASD")
+    )
     if len(table) < 2 or not np.isfinite(table[:, 0]).all() or np.any(np.diff(table[:, 0]) <= 0):
         raise FollowupError(
             f"{path}: needs rows of a frequency and then a PSD or ASD, by rising frequency."
@@ -77,24 +78,6 @@ def _locate(source: str) -> Path:
         f"psd_source: `{source}` is neither a file nor one of bilby's curves. "
         "Give median, a file, or a name such as aLIGO_O4_high or AdV."
     )
-
-
-def _columns(path: Path) -> np.ndarray:
-    """Two columns of numbers, below any title and header."""
-    rows: list[tuple[float, float]] = []
-    for number, line in read_lines(path, MAX_MEGABYTES):
-        text = COMMENT.sub("", line).replace('"', " ").replace("\N{MINUS SIGN}", "-")
-        # Numbers hold no blanks, so any that stands between two of them is a delimiter.
-        fields = split_fields(re.sub(r"(?<=[^\s,])\s+(?=[^\s,])", "\t", text.strip(" \t;|,")))
-        try:
-            frequency, value = map(float, fields)
-            rows.append((frequency, value))
-        except ValueError:
-            if fields and (rows or re.search(r"^\s*[\d.]+[\s,;]|\d[eE]-\d", text)):  # no header
-                raise FollowupError(
-                    f"{path}, line {number}: expected two numbers, a frequency and a PSD or ASD."
-                ) from None
-    return np.array(rows)
 
 
 @lru_cache(maxsize=4)

@@ -31,6 +31,12 @@ class Ellipse:
     harmonic: int
 
 
+def fade(x: np.ndarray, start: float, end: float) -> np.ndarray:
+    """Falls smoothly from 1 at `start` to 0 at `end`."""
+    left = np.clip((end - x) / (end - start), 0, 1)
+    return left * left * (3 - 2 * left)
+
+
 def _brief(prior: PriorDict, band: Band) -> tuple[float, float]:
     return 0.25, 0.25
 
@@ -51,6 +57,7 @@ class Model:
     ellipse: Ellipse | None = None
     longest: Callable[[PriorDict, Band], tuple[float, float]] = _brief
     fast: bool = True  # whether the marginalised engine is its default
+    megaparsecs: float = 1.0  # in one unit of `luminosity_distance`
     name: str = "model"
     options: Mapping[str, Any] = field(default_factory=dict)
 

@@ -39,8 +39,12 @@ def elliptical_wavelet(
     """A Gaussian in frequency, with `hrss` shared between the polarisations."""
     energy = 2 * math.sqrt(math.pi) * frequency / Q * ndtr(math.sqrt(2) * Q)
     spectrum = np.exp(-0.5 * (Q * (frequencies / frequency - 1)) ** 2)
+    return polarise(spectrum, ellipticity, hrss / math.sqrt(energy) * np.exp(1j * phase))
+
+
+def polarise(spectrum: np.ndarray, ellipticity: float, scale: complex = 1) -> np.ndarray:
+    """h+ and hx, which share the energy: linear at an ellipticity of 0, and circular at 1 or -1."""
     major, minor = _axes(ellipticity)
-    scale = hrss / math.sqrt(energy) * np.exp(1j * phase)
     return np.outer([scale * major, -1j * scale * minor], spectrum)
 
 

@@ -1,8 +1,10 @@
 """Core-collapse supernovae: two analytic shapes, and bilby's two tabulated ones."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -11,7 +13,7 @@ from bilby.gw.source import supernova_pca_model
 
 from followup.errors import FollowupError
 from followup.network import Band
-from followup.waveforms.family import STRAIN, Model
+from followup.waveforms.family import STRAIN, Model, Priors, fade
 
 KILOPARSEC = 3.0856775814913673e21  # cm
 DISTANCE = "LogUniform(1, 1000)"  # kpc: from within the Galaxy to Andromeda
@@ -38,20 +40,14 @@ def chirplet(
     phase = u * (2 * np.pi * frequency + u * (2 * np.pi * f_dot + u * curvature))
     sweep = frequency + u * (2 * f_dot + u * 3 * curvature / (2 * np.pi))
     envelope = np.exp(-(1 - asymmetry * np.tanh(u)) * (u / tau) ** 2)
-    envelope *= _fade(np.abs(u) / CHIRPLET_REACH, 0.9, 1)
-    envelope *= _fade(np.abs(sweep) / top, 1.75, 2.5)  # what is far above the band would alias
+    envelope *= fade(np.abs(u) / CHIRPLET_REACH, 0.9, 1)
+    envelope *= fade(np.abs(sweep) / top, 1.75, 2.5)  # what is far above the band would alias
     series = np.zeros(size, complex)
     np.add.at(series, index % size, amplitude / rate * envelope * np.exp(1j * phase))
     spectrum = scipy.fft.fft(series, overwrite_x=True)
     bins = np.rint(frequencies / step).astype(int)
     ahead, behind = spectrum[bins], spectrum[-bins].conj()
     return 0.5 * (ahead + behind), -0.5j * (ahead - behind)
-
-
-def _fade(x: np.ndarray, start: float, end: float) -> np.ndarray:
-    """Falls smoothly from 1 at `start` to 0 at `end`."""
-    left = np.clip((end - x) / (end - start), 0, 1)
-    return left * left * (3 - 2 * left)
 
 
 def gaussian_triplet(
@@ -109,6 +105,12 @@ def _chirplet_reach(prior: PriorDict, band: Band) -> tuple[float, float]:
     return CHIRPLET_REACH, CHIRPLET_REACH
 
 
+def at_distance(waveform: Callable[..., Any], priors: Priors) -> Model:
+    """A supernova, whose `luminosity_distance` is in kiloparsecs."""
+    priors = {"luminosity_distance": DISTANCE, **priors}
+    return Model(waveform, priors, amplitude="luminosity_distance", megaparsecs=1e-3)
+
+
 def asymmetric_gaussian_chirplet() -> Model:
     priors = {
         "amplitude": STRAIN,
@@ -122,18 +124,12 @@ def asymmetric_gaussian_chirplet() -> Model:
 
 
 def ccsn_gaussian_triplet() -> Model:
-    priors = {
-        "luminosity_distance": DISTANCE,
-        "alpha": "Uniform(30, 380)",
-        "beta": "Uniform(0.02, 0.14)",
-        "eta": "2e-4",
-    }
-    return Model(gaussian_triplet, priors, amplitude="luminosity_distance")
+    priors = {"alpha": "Uniform(30, 380)", "beta": "Uniform(0.02, 0.14)", "eta": "2e-4"}
+    return at_distance(gaussian_triplet, priors)
 
 
 def supernova(file: str | Path, frequency_step: float) -> Model:
-    waveform = partial(simulation, table=_read(file, 4), step=frequency_step)
-    return Model(waveform, {"luminosity_distance": DISTANCE}, amplitude="luminosity_distance")
+    return at_distance(partial(simulation, table=_read(file, 4), step=frequency_step), {})
 
 
 def supernova_pca(
@@ -144,5 +140,4 @@ def supernova_pca(
         raise FollowupError(f"{real_file} and {imaginary_file} must have the same number of rows.")
     waveform = partial(principal_components, table=np.c_[real, imaginary], step=frequency_step)
     weights = {f"pc_coeff{index}": "Uniform(-1, 1)" for index in range(1, 6)}
-    priors = {"luminosity_distance": DISTANCE, **weights}
-    return Model(waveform, priors, amplitude="luminosity_distance")
+    return at_distance(waveform, weights)

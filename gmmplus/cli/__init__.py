@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from followup.errors import FollowupError
-from gmmplus.cli import dag, demo, followup, inspect, report, score, sensitivity, train
+from gmmplus.cli import dag, demo, followup, inject, inspect, report, score, sensitivity, train
 from gmmplus.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
+app.command(cls=inject.Command)(inject.inject)
 app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(score.score)
