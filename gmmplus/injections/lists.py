@@ -83,5 +83,6 @@ def table_row(signal: Signal) -> dict[str, Any]:
     row = {"name": signal.name, "geocent_time": f"{signal.time:.6f}", "hrss": signal.hrss}
     row |= {"snr": signal.snr, "distance_mpc": signal.distance}
     for detector, arrival in signal.arrivals.items():
-        row |= {f"time_{detector}": f"{arrival.time:.6f}", f"snr_{detector}": arrival.snr}
+        row[f"time_{detector}"] = f"{arrival.time:.6f}"
+        row |= {f"hrss_{detector}": arrival.hrss, f"snr_{detector}": arrival.snr}
     return row | {"parameters": json.dumps(signal.parameters)}

@@ -47,7 +47,9 @@ def _own(text: str) -> list[Source]:
         raise InputError(f"`{text}` is neither a file nor a population. Try {', '.join(nearest)}.")
     tables = [path]
     if path.is_dir():
-        tables = sorted(each for each in path.glob("[!.]*") if each.suffix in TABLE_SUFFIXES)
+        tables = sorted(
+            each for each in path.glob("[!.]*") if each.suffix.lower() in TABLE_SUFFIXES
+        )
     if not tables:
         suffixes = ", ".join(sorted(TABLE_SUFFIXES))
         raise InputError(f"{path}: holds no table ({suffixes}). Check the path.")

@@ -11,7 +11,7 @@ from followup.waveforms.populations.signals import Injector, Signal
 EDGE = 12  # seconds clear of arrivals at each end: cWB lists none within segEdge + 1
 JITTER = 0.25  # seconds either way, so that arrivals do not keep step with cWB's pixels
 DELAY = 0.025  # seconds from the geocentre to any detector, at most
-SPACING = 5  # seconds, by default at least: cWB's default iwindow
+WINDOW = 5  # seconds round an arrival in which cWB measures a signal: its default iwindow
 
 
 class Schedule:
@@ -25,7 +25,8 @@ class Schedule:
         before = max(each.sampler.before for each in injectors) + JITTER + DELAY
         after = max(each.sampler.after for each in injectors) + JITTER + DELAY
         least = math.ceil(before + after)
-        self.spacing = max(least, SPACING) if spacing is None else spacing
+        clear = math.ceil(max(before, after, WINDOW / 2) + WINDOW / 2)  # of each other's windows
+        self.spacing = max(least, clear) if spacing is None else spacing
         if not least <= self.spacing < math.inf:
             raise FollowupError(
                 f"Signals {spacing:g} s apart could overlap. Set the spacing to {least} s or more."

@@ -23,11 +23,12 @@ Psd = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Arrival:
-    """A signal in one detector."""
+    """A signal in one detector. Its hrss and SNR are within the band, as cWB measures them."""
 
     time: float
     plus: float
     cross: float
+    hrss: float
     snr: float
     first: int  # the number of the first sample, counted from GPS 0
     strain: np.ndarray
@@ -92,10 +93,10 @@ class Injector:
         spectra, moments = np.fft.rfft(series), series @ series.T / rate
         heard = spectra[:, self._band]
         products = np.real(self._weights[:, None] * heard @ heard.conj().T)  # (detector, 2, 2)
+        best = math.sqrt(np.linalg.eigvalsh(products)[:, -1].sum())  # no direction gives more SNR
         while True:
             patterns = self._patterns(parameters, time)
             snrs = np.sqrt(np.abs(np.einsum("di,dij,dj->d", patterns, products, patterns)))
-            best = math.sqrt(np.linalg.eigvalsh(products)[:, -1].sum())
             if not self.source.by_volume or rng.random() * best**3 <= math.hypot(*snrs) ** 3:
                 break
             parameters |= self._sample(list(SKY), rng)
@@ -116,7 +117,8 @@ class Injector:
         ):
             delay = detector.time_delay_from_geocenter(parameters["ra"], parameters["dec"], time)
             first, strain = self._place(scale * pattern @ spectra, time, delay)
-            arrivals[name] = Arrival(time + delay, *pattern, scale * snr, first, strain)
+            hrss = scale * np.linalg.norm(pattern @ heard) * math.sqrt(2 / series.shape[1] / rate)
+            arrivals[name] = Arrival(time + delay, *pattern, hrss, scale * snr, first, strain)
         distance = parameters.get("luminosity_distance")
         distance = distance and distance * model.megaparsecs
         return Signal(self.source.name, time, parameters, scale**2 * moments, distance, arrivals)
