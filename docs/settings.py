@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 from followup.campaign.settings import Campaign, Signals
 from followup.settings import EVERY_DETECTOR, Injection, Recipe
 from followup.settings import Settings as FollowupSettings
+from followup.waveforms.populations.sources import Entry, Population
 from gmmplus.jobs.condor.cluster import Cluster
 from gmmplus.settings import HandoverSettings, PeriodSettings, Settings
 
@@ -56,6 +57,8 @@ SECTIONS = [
         Recipe,
     ),
     ("### What to inject", "Each entry of a campaign's `injections`.", Signals, None),
+    ("## Population", "For [`gmmplus inject FILE.yaml`](injections.md).", Population, None),
+    ("### A model or table", "Each entry of a population's `injections`.", Entry, None),
     (
         "## Cluster",
         "[`--scheduler condor`](clusters.md) reads `cluster.yaml` in the working folder, or the "

@@ -54,16 +54,24 @@ def split_fields(line: str) -> list[str]:
     return [field for field in fields if field]
 
 
-def read_numbers(path: Path, megabytes: int, columns: int, expected: str) -> list[list[float]]:
-    """Rows of so many numbers, below any title and header. `expected` describes a row."""
+def read_numbers(path: Path, megabytes: int, names: list[str], expected: str) -> list[list[float]]:
+    """Rows of numbers, below any title. `expected` describes a row.
+
+    Where a header matches each pattern in `names`, it picks the columns. If not, they are in order.
+    """
     rows: list[list[float]] = []
+    places = {len(names): list(range(len(names)))}  # by the number of fields in a row
     for number, line in read_lines(path, megabytes):
         text = COMMENT.sub("", line).replace('"', " ").replace("\N{MINUS SIGN}", "-")
         # Numbers hold no blanks, so any that stands between two of them is a delimiter.
         fields = split_fields(re.sub(r"(?<=[^\s,])\s+(?=[^\s,])", "\t", text.strip(" \t;|,")))
         try:
-            rows.append([float(field) for field, _ in zip(fields, range(columns), strict=True)])
-        except ValueError:
+            rows.append([float(fields[place]) for place in places[len(fields)]])
+        except (KeyError, ValueError):
             if fields and (rows or re.search(r"^\s*[\d.]+[\s,;]|\d[eE]-\d", text)):  # no header
                 raise FollowupError(f"{path}, line {number}: expected {expected}.") from None
+            words = re.sub(r"\(.*?\)|\[.*?\]|_", "", " ".join(fields).lower()).split()  # less units
+            found = [[i for i, w in enumerate(words) if re.fullmatch(name, w)] for name in names]
+            if all(len(each) == 1 for each in found):
+                places[len(words)] = [place for (place,) in found]
     return rows

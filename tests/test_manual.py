@@ -23,7 +23,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
 FENCED = re.compile(r"^(<!-- not run: .*? -->\n+)?```(\w*)\n(.*?)^```", re.S | re.M)
 CONFIGS = [reference.Settings, reference.FollowupSettings, reference.HandoverSettings]
-CONFIGS += [reference.Campaign, reference.Cluster]
+CONFIGS += [reference.Campaign, reference.Population, reference.Cluster]
 
 
 def blocks(page, language):

@@ -49,9 +49,8 @@ class Curve:
 def read_curve(source: str) -> Curve:
     """A file of frequency and PSD or ASD, or the curve of that name in bilby."""
     path = _locate(source)
-    table = np.array(
-        read_numbers(path, MAX_MEGABYTES, 2, "two numbers, a frequency and a PSD or ASD")
-    )
+    expected = "two numbers, a frequency and a PSD or ASD"
+    table = np.array(read_numbers(path, MAX_MEGABYTES, ["f|freq.*", "[ap]sd"], expected))
     if len(table) < 2 or not np.isfinite(table[:, 0]).all() or np.any(np.diff(table[:, 0]) <= 0):
         raise FollowupError(
             f"{path}: needs rows of a frequency and then a PSD or ASD, by rising frequency."

@@ -118,7 +118,8 @@ class Injector:
             delay = detector.time_delay_from_geocenter(parameters["ra"], parameters["dec"], time)
             first, strain = self._place(scale * pattern @ spectra, time, delay)
             hrss = scale * np.linalg.norm(pattern @ heard) * math.sqrt(2 / series.shape[1] / rate)
-            arrivals[name] = Arrival(time + delay, *pattern, hrss, scale * snr, first, strain)
+            plus, cross = pattern
+            arrivals[name] = Arrival(time + delay, plus, cross, hrss, scale * snr, first, strain)
         distance = parameters.get("luminosity_distance")
         distance = distance and distance * model.megaparsecs
         return Signal(self.source.name, time, parameters, scale**2 * moments, distance, arrivals)

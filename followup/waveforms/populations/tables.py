@@ -14,6 +14,7 @@ from followup.waveforms.family import Model
 from followup.waveforms.supernovae import at_distance
 
 DISTANCE = 10  # kpc, at which a table gives the strain
+COLUMNS = ["t|time", r"h?(\+|p|plus)", r"h?(x|\N{MULTIPLICATION SIGN}|c|cross)"]
 MAX_MEGABYTES = 100
 LONGEST = 60  # seconds; a longer table is likely to be in milliseconds
 PEAKS = (1e-27, 1e-17)  # of strain at that distance. Tables of h times distance, in cm, are common
@@ -47,7 +48,7 @@ def table_model(path: Path) -> Model:
 
 
 def _read(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    table = np.array(read_numbers(path, MAX_MEGABYTES, 3, "three numbers: a time, h+ and hx"))
+    table = np.array(read_numbers(path, MAX_MEGABYTES, COLUMNS, "three numbers: a time, h+ and hx"))
     if len(table) < 4 or not np.isfinite(table).all() or np.any(np.diff(table[:, 0]) <= 0):
         raise FollowupError(f"{path}: needs finite rows of time, h+ and hx, by rising time.")
     times, strain = table[:, 0] - table[0, 0], table[:, 1:]

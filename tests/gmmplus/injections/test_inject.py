@@ -105,8 +105,8 @@ def test_a_name_is_one_inert_word(inject):
 
 
 def test_a_table_from_a_spreadsheet_gives_the_same_signals(inject):
-    rows = TABLE.read_text().splitlines()[1:]
-    text = "\r\n".join(["Model 7", "t (s);h+;hx", *rows]).replace(" ", ";").replace(".", ",")
+    rows = ["{2};{0};7;{1}".format(*row.split()) for row in TABLE.read_text().splitlines()[1:]]
+    text = "\r\n".join(["Model 7", "h_cross;Time (s);run;h+", *rows]).replace(".", ",")
     Path("tables").mkdir()
     Path("tables", TABLE.name).with_suffix(".CSV").write_text(text, encoding="utf-16")
     assert inject("tables")[0] == 0
