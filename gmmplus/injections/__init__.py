@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from followup.errors import FollowupError
 from followup.network import Band, empty_interferometer
 from followup.waveforms.populations.schedule import Schedule
 from followup.waveforms.populations.signals import Injector
@@ -35,12 +36,15 @@ def inject(
     curves = load_psds(psds, detectors, band)
     sources = load_population(population, detectors)
     weights = {name: curve.at for name, curve in curves.items()}
-    injectors = [Injector(source, weights, band, rate) for source in sources]
-    schedule = Schedule(injectors, *span, spacing, seed)
     origins = {name: curve.source for name, curve in curves.items()}
     record = {"population": population, "start": span[0], "end": span[1], "seed": seed}
-    record |= {"rate": rate, "spacing": schedule.spacing, "band": band, "psd": origins}
-    write_injections(schedule, output, record)
+    record |= {"rate": rate, "band": band, "psd": origins}
+    try:
+        injectors = [Injector(source, weights, band, rate) for source in sources]
+        schedule = Schedule(injectors, *span, spacing, seed)
+        write_injections(schedule, output, record | {"spacing": schedule.spacing})
+    except FollowupError as error:
+        raise InputError(f"{population}: {error}") from error
 
     names = list(dict.fromkeys(source.name for source in sources))
     used = list(dict.fromkeys(source.name for source in sources[: schedule.count]))

@@ -1,6 +1,8 @@
 """A model's polarisations as a finite, smooth stretch of samples."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -28,6 +30,10 @@ class Sampler:
         duration = 2 ** math.ceil(math.log2(max(4, self.before + self.after)))
         if step := source.model.options.get("frequency_step"):  # a spectrum with its own grid
             duration = 1 / step
+            if not 2 * TAPER < duration <= 4 * LONGEST_LEAD:
+                raise FollowupError(
+                    f"{source.name}: give a frequency_step from 1/{4 * LONGEST_LEAD} to under 1 Hz."
+                )
             self.before = self.after = duration / 2
         self.size, self.lead = 2 * round(duration * rate / 2), int(self.before * rate)
         self.frequencies = f = np.fft.rfftfreq(self.size, 1 / rate)
@@ -38,12 +44,24 @@ class Sampler:
         self._taper = fade(-times, self.before - TAPER, self.before)
         self._taper *= fade(times, self.after - TAPER, self.after)
 
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        """A model may be given values that mean nothing, such as a negative mass."""
+        try:
+            with np.errstate(all="ignore"):  # it refuses a result that is not finite
+                yield
+        except (ArithmeticError, RuntimeError) as error:
+            raise FollowupError(
+                f"{self.source.name} cannot be made ({error}). Check its options and parameters."
+            ) from error
+
     def _extent(self) -> tuple[float, float, float]:
         """The lowest frequency, and the seconds that signals last before and after they arrive."""
         model, lowest = self.source.model, self.source.lowest
         least = RINGING if lowest else 0
         for start in (lowest, *np.arange(lowest + 1, 100)):
-            before, after = model.longest(self.prior, (start, self.rate / 2))
+            with self._calling():
+                before, after = model.longest(self.prior, (start, self.rate / 2))
             if max(before, after) <= LONGEST_LEAD:
                 return float(start), max(before, least), max(after, least)
         raise FollowupError(
@@ -53,7 +71,8 @@ class Sampler:
 
     def polarisations(self, parameters: dict[str, float]) -> np.ndarray:
         """h+ and hx, with shape (2, size)."""
-        strain = self.source.model.polarisations(self.frequencies[self._band], parameters)
+        with self._calling():
+            strain = self.source.model.polarisations(self.frequencies[self._band], parameters)
         spectra = np.zeros((2, len(self.frequencies)), complex)
         spectra[: len(strain), self._band] = strain * self._fade_in[self._band] * self.rate
         series = np.roll(np.fft.irfft(spectra * self._fade_out), self.lead, axis=1) * self._taper

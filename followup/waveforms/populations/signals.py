@@ -16,6 +16,7 @@ from followup.waveforms.populations.sources import Loudness, Source
 TYPICAL_SNRS = (4, 60)  # of a source with no stated loudness: from missed to always found
 PILOTS = 15  # draws that tell how loud such a source typically is
 FAINTEST = 1e-4  # of the energy, in the band. With less, an SNR would call for an absurd strain
+POSSIBLE = (1e-50, 1e-12)  # hrss. Beyond, one measure of loudness was taken for another
 NEGLIGIBLE = 1e-7  # of a signal's peak: its ends are dropped below this
 
 Psd = Callable[[np.ndarray], np.ndarray]
@@ -110,6 +111,10 @@ class Injector:
             scale = wanted / math.hypot(*snrs)
         else:
             raise self._inaudible()
+        if not POSSIBLE[0] < (hrss := scale * math.sqrt(np.trace(moments))) < POSSIBLE[1]:
+            raise FollowupError(
+                f"{self.source.name} would have an hrss of {hrss:.2g}. Check its units."
+            )
         parameters = model.scaled(parameters, scale)
         arrivals = {}
         for (name, detector), pattern, snr in zip(
@@ -117,9 +122,9 @@ class Injector:
         ):
             delay = detector.time_delay_from_geocenter(parameters["ra"], parameters["dec"], time)
             first, strain = self._place(scale * pattern @ spectra, time, delay)
-            hrss = scale * np.linalg.norm(pattern @ heard) * math.sqrt(2 / series.shape[1] / rate)
+            seen = scale * np.linalg.norm(pattern @ heard) * math.sqrt(2 / series.shape[1] / rate)
             plus, cross = pattern
-            arrivals[name] = Arrival(time + delay, plus, cross, hrss, scale * snr, first, strain)
+            arrivals[name] = Arrival(time + delay, plus, cross, seen, scale * snr, first, strain)
         distance = parameters.get("luminosity_distance")
         distance = distance and distance * model.megaparsecs
         return Signal(self.source.name, time, parameters, scale**2 * moments, distance, arrivals)

@@ -1,5 +1,6 @@
 """A population is a list of sources, which take turns. Users list their own as `Population`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -45,7 +46,9 @@ class Source:
 
 
 def with_priors(model: Model, priors: Priors) -> Model:
-    model.prior(priors, DEFAULT_BAND)  # refuses a name that the model lacks
+    dec = model.prior(priors, DEFAULT_BAND)["dec"]  # refuses a name that the model lacks
+    if max(abs(dec.rescale(share)) for share in (1e-6, 1 - 1e-6)) > math.pi / 2:
+        raise FollowupError(f"dec is {priors['dec']}. Give radians, from -pi/2 to pi/2.")
     return replace(model, priors={**model.priors, **priors})
 
 

@@ -127,6 +127,9 @@ FILES = {
     "twice.yaml": "injections: [{model: cusp, snr: 9}, {model: cusp, snr: 20}]",
     "both.yaml": "injections: [{model: cusp, snr: 9, hrss: 1e-22}]",
     "typo.yaml": "injections: [{model: cusp, parameters: {fhigh: 90}}]",
+    "zero.yaml": "injections: [{model: damped_sine, parameters: {tau: 0}}]",
+    "loud.yaml": "injections: [{model: cusp, hrss: 20}]",
+    "degrees.yaml": "injections: [{model: cusp, parameters: {dec: 45}}]",
     "shrill.yaml": "injections: [{model: wavelet, parameters: {frequency: 2000, Q: 40}}]",
 }
 
@@ -153,6 +156,9 @@ FILES = {
         ("twice.yaml", "twice.yaml: two waveforms would be called cusp"),
         ("both.yaml", "Give only one"),
         ("typo.yaml", "typo.yaml: cusp takes no prior for fhigh"),
+        ("zero.yaml", "zero.yaml: damped_sine cannot be made"),
+        ("loud.yaml", "an hrss of 20"),
+        ("degrees.yaml", "Give radians"),
         ("shrill.yaml", "Raise the sampling rate"),
     ],
 )
