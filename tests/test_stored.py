@@ -9,6 +9,7 @@ import pytest
 
 import gmmplus
 from gmmplus.io.campaigns import read_table
+from gmmplus.ranking.second_stage import combined
 from gmmplus.triggers.production import Selection
 from tests.samples import BACKGROUND
 
@@ -41,6 +42,16 @@ def test_a_model_of_format_2_opens_whole():
 )
 def test_a_released_model_keeps_the_identity_that_its_results_carry(version, identity):
     assert gmmplus.Model.load(STORED / f"model-format-{version}.npz").identity == identity
+
+
+def test_a_model_of_format_3_keeps_its_second_stage():
+    model = gmmplus.Model.load(STORED / "model-format-3.npz")
+    period, weights = model.periods[0], np.full((1, 2, 9), 0.5)
+    weights[..., 0], weights[..., 1::4] = 60, 25
+    statistics = [combined(np.zeros(1), weights, census).item() for census in period.censuses]
+    np.testing.assert_allclose(statistics, [15.9339, 15.5132, 15.5548], atol=1e-3)
+    np.testing.assert_allclose(period.calibration.ascending[-2:], [4.0454, 9.0501], atol=1e-3)
+    assert model.identity == "22f3d5f95972becb"
 
 
 @pytest.mark.parametrize(("name", "pictures"), [("without-checks", 8), ("with-checks", 11)])
