@@ -120,7 +120,8 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
 
     def formatted(first: int) -> pyarrow.Buffer:
         sink = pyarrow.BufferOutputStream()
-        csv.write_csv(rows.slice(first, _CHUNK), sink, csv.WriteOptions(include_header=not first))
+        options = csv.WriteOptions(include_header=not first, batch_size=_CHUNK)
+        csv.write_csv(rows.slice(first, _CHUNK), sink, options)
         return sink.getvalue()
 
     with path.open("wb") as file:
