@@ -3,8 +3,6 @@
 import traceback
 from collections.abc import Iterator, Sequence
 
-from joblib.externals.loky.process_executor import TerminatedWorkerError
-
 from gmmplus.cores import in_processes, track
 from gmmplus.io.files import WriteError
 from gmmplus.jobs import Job, Work, next_round
@@ -31,6 +29,9 @@ def run_all(jobs: Sequence[Job]) -> None:
 
 def run_jobs(jobs: Sequence[Job]) -> dict[Job, Exception]:
     """The errors of those that fail. A job that fails, or kills its process, stops no other."""
+    # Late, since a search with no strain imports this module and runs no job.
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
     outcomes: dict[Job, Exception | None] = {}
     try:
         bar = track(jobs, f"Running {len(jobs)} jobs")

@@ -16,7 +16,7 @@ from gmmplus.settings import Settings
 from gmmplus.triggers import TriggerSet, read, read_networks
 from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.lists import read_segments
-from gmmplus.triggers.production import LATEST_GPS
+from gmmplus.triggers.production import LATEST_GPS, ZERO_LAG
 from gmmplus.triggers.segments import coalesce
 from gmmplus.triggers.selection import EVERY_DETECTOR, Vetoes, select
 
@@ -80,7 +80,7 @@ def read_own(
         raise InputError(f"no {key} files. Give --{key}, or set `{key}` in gmmplus.yaml.")
     found = read(paths, [*attributes, *attributes_of(settings.cut)], settings.detectors)
     found.require([])
-    if key == "background" and found.background_seconds and found.slid().triggers.empty:
+    if key == "background" and found.background_seconds and (found["slide"] == ZERO_LAG).all():
         raise InputError(f"{found.name}: has no slid trigger. Give the whole background run.")
     limits = span(settings).clip(-LATEST_GPS, LATEST_GPS)[None]
     if key == "background":

@@ -101,13 +101,13 @@ def _read(name: str, search: Settings, vetoes: Vetoes) -> TrainingSet:
         raise InputError(f"{signal.name}: is a background run, not signals. Give a simulation.")
     inputs.require_alike(signal, run, run.name)
     features = _features(settings, run, signal)
-    for found in (run.slid(), signal):
+    data = TrainingSet.of(run, signal, features)
+    for found in (data.background, data.signal):
         if found.triggers.empty:
             raise InputError(
                 f"{found.name}: no trigger is left to train on. "
                 "Loosen the cut, or widen `start` and `end`."
             )
-    data = TrainingSet.of(run, signal, features)
     log.info(
         "%s: %d background triggers in %s of slides, and %d signals",
         name or run.network or "search",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmplus.errors import InputError
-from gmmplus.triggers.expressions import Expression
+from gmmplus.triggers.expressions import parsed
 from gmmplus.triggers.production import ZERO_LAG
 from gmmplus.triggers.segments import coalesce, covered, intersect, within
 from gmmplus.triggers.table import TriggerSet
@@ -23,7 +23,7 @@ def select(found: TriggerSet, cut: str | None = None, vetoes: Vetoes | None = No
     """Apply the files' veto flags, a cut and veto segments, alike to every kind of trigger."""
     keep = ~found["vetoed"]
     if cut:
-        expression = Expression(cut)
+        expression = parsed(cut)
         found.require(expression.attributes)
         keep &= expression(found.triggers) != 0
     if vetoes:
