@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from followup.data.segment import NARROWEST
 from followup.errors import FollowupError
 from followup.network import Band, empty_interferometer
 from followup.waveforms.populations.schedule import Schedule
@@ -15,7 +16,6 @@ from gmmplus.injections.psds import load_psds
 RATES = (2048, 4096, 8192, 16384)
 LONGEST = 366 * 86400  # seconds; more is a slip of the keyboard that would fill the disk
 LAST_GPS = 2**31 - 1  # that a frame can hold
-NARROWEST = 8  # Hz
 
 
 def inject(

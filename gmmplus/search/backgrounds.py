@@ -78,9 +78,8 @@ def calibrate(
 def new_slides(period: Period, found: TriggerSet) -> TriggerSet:
     """In a table with no lags, every row is a candidate, unless it is given as background."""
     new = found.during(complement(period.segments))
-    slide = new.triggers["slide"].to_numpy()
-    known = new.livetime is not None or bool(new.stated_seconds)
-    return new.where((slide != ZERO_LAG) & ((slide != UNLABELLED) | known) & (not found.simulated))
+    slid = (new["slide"] != ZERO_LAG) & ((new["slide"] != UNLABELLED) | new.has_livetime)
+    return new.where(slid & (not found.simulated))
 
 
 def of_slides(slides: TriggerSet, rank: Ranking) -> Background | None:
@@ -151,16 +150,15 @@ def _surplus(period: Period, found: TriggerSet) -> str | None:
     )
 
 
-def is_stored(files: Iterable[Path], model: Model) -> bool:
-    """Whether these are the very files of the stored background."""
-    trained = {Path(name).resolve() for period in model.periods for name in period.background_files}
-    return {file.resolve() for file in files} == trained
+def stored_files(model: Model) -> set[Path]:
+    """Those of the stored background, resolved."""
+    return {Path(name).resolve() for period in model.periods for name in period.background_files}
 
 
 def require_used(named: Sequence[TriggerSet], used: Iterable[Background], model: Model) -> None:
     """Refuse a --background that gave no rate."""
-    files = [source.path for found in named for source in found.sources]
-    if named and all(each.origin == "stored" for each in used) and not is_stored(files, model):
+    files = {source.path.resolve() for found in named for source in found.sources}
+    if named and all(each.origin == "stored" for each in used) and files != stored_files(model):
         raise InputError(
             f"{named[0].name}: --background is for new time, but these slides, or all the "
             "triggers, lie in the model's own. Drop it, or train on these slides."

@@ -136,7 +136,7 @@ def _read_named(
     if not paths:
         with suppress(InputError):  # it need not be on this machine
             files = find(path for own in settings.by_period().values() for path in own.background)
-            stored = {Path(name).resolve() for p in model.periods for name in p.background_files}
+            stored = backgrounds.stored_files(model)
             paths = list(dict.fromkeys(file for file in files if file.resolve() not in stored))
         if livetime and not paths:
             raise InputError("--livetime is for new slides, and the model has its own. Drop it.")

@@ -73,9 +73,12 @@ class TriggerSet:
         return not any(len(table) for table in tables if table is not None)
 
     @property
+    def has_livetime(self) -> bool:
+        return self.livetime is not None or bool(self.stated_seconds)
+
+    @property
     def lacks_slides(self) -> bool:
-        stated = self.livetime is not None or self.stated_seconds
-        return not (stated or (self["slide"] > ZERO_LAG).any())
+        return not (self.has_livetime or (self["slide"] > ZERO_LAG).any())
 
     @cached_property
     def times(self) -> np.ndarray:
