@@ -120,9 +120,9 @@ class Recipe(Section):
     """How to follow up a candidate, whatever its time."""
 
     detectors: Names[Detector] = Field(
-        min_length=2,
+        min_length=1,
         max_length=3,
-        description="Two or three of bilby's, such as H1, L1, V1 and K1.",
+        description="One to three of H1, L1, V1, K1, G1 and bilby's others.",
     )
     data_source: ByDetector[Listed[StrainSource]] = Field(
         description="Files, folders, globs or frame caches; or gwosc; or gaussian. "
