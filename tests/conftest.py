@@ -25,7 +25,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def model():
-    """The default recipe on the bundled files."""
+    """The default recipe on the sample files."""
     return gmmplus.train(gmmplus.load_settings(DEMO / "gmmplus.yaml"))
 
 

@@ -1,4 +1,4 @@
-"""The bundled cWB files, and altered copies of them."""
+"""The cWB files in tests/data, and altered copies of them."""
 
 import shutil
 from pathlib import Path
@@ -13,7 +13,7 @@ from gmmplus.triggers import read
 from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.paths import companion
 
-DEMO = Path(__file__).parents[1] / "gmmplus" / "demo_data"
+DEMO = Path(__file__).parent / "data"
 BACKGROUND, WNB, ADHOC = DEMO / "background", DEMO / "wnb", DEMO / "adhoc"
 CHUNKS = sorted(BACKGROUND.glob("wave_*"))
 ATTRIBUTES = attributes_of(*ensemble_features(2), *paper_features(2))
