@@ -14,4 +14,4 @@ def test_imports_point_one_way():
 
 def test_the_bundled_data_stay_small():
     files = [path for path in (ROOT / "gmmplus/demo_data").rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) < 5e6
+    assert sum(path.stat().st_size for path in files) < 7e6  # so that the package is under 10 MB
