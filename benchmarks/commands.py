@@ -15,7 +15,7 @@ from benchmarks import tables
 from benchmarks.timing import GMMPLUS, command
 from gmmplus.features import ensemble_features
 
-DEMO = Path(__file__).resolve().parents[1] / "gmmplus" / "demo_data"
+DEMO = Path(__file__).resolve().parents[1] / "tests" / "data"
 
 
 def configure(folder, **settings):

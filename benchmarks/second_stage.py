@@ -25,26 +25,26 @@ from followup.coherence.cut import Cut
 from followup.data.strain import any_strain
 from followup.data.stretch import PIECE, RATE, whiten
 from gmmplus.ranking.second_stage import ATTRIBUTES
-from gmmplus.rates.significance import Background
 from gmmplus.search.ranker import Ranker
 from gmmplus.strain.weighing import Weighing
 from gmmplus.triggers import read
 from gmmplus.triggers.selection import recovered
+from tests.gmmplus.rates.test_significance import excess
 
 IFARS = {"1h": 3600, "6h": 21_600, "1d": 86_400}
 SNRS = [0, 12, 20, 30, 60, 120, 300, np.inf]
 PEAK = """import resource, sys, gmmplus
 from gmmplus.search.strain import weighed
 from gmmplus.triggers import read
-from gmmplus.triggers.selection import recovered
-strain, model, *paths = sys.argv[1:]
+strain, model, seconds, *paths = sys.argv[1:]
 found = read(paths, ["frequency[0]", "duration[0]"])
-weighed(found.where(found["entry"] % 20 == 0), gmmplus.load_settings(strain=strain, model=model))
+early = found.times.max(axis=1) < found.times.min() + float(seconds)
+weighed(found.where(early), gmmplus.load_settings(strain=strain, model=model))
 print(max(resource.getrusage(who).ru_maxrss for who in (0, -1)) // 1024)"""
 
 
 def cost(frames, chunks):
-    """CPU time, by the jobs themselves; peak memory for one chunk and for all."""
+    """CPU time, by the jobs themselves; peak memory for the first 600 s and for all."""
     found = read(chunks, ATTRIBUTES)
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model.npz")
@@ -55,18 +55,11 @@ def cost(frames, chunks):
         jobs = weighing.jobs()
         seconds, count = _seconds(jobs), sum(len(job.load()["names"]) for job in jobs)
         print(f"Weighing: {1e3 * seconds / count:.1f} ms for each of {count} triggers")
-    for some in (chunks[:1], chunks):
+    for seconds in ("600", "inf"):
         with tempfile.TemporaryDirectory() as folder:
-            words = [
-                sys.executable,
-                "-c",
-                PEAK,
-                frames / "strain",
-                Path(folder, "model.npz"),
-                *some,
-            ]
-            peak = subprocess.run(words, capture_output=True, text=True, check=True).stdout
-        print(f"Peak memory for {len(some)} chunks: {peak.strip()} MB")
+            words = [sys.executable, "-c", PEAK, frames / "strain", f"{folder}/model.npz", seconds]
+            peak = subprocess.run([*words, *chunks], capture_output=True, text=True, check=True)
+        print(f"Peak memory for the first {seconds} s: {peak.stdout.strip()} MB")
 
 
 def _seconds(jobs):
@@ -108,7 +101,7 @@ def noise():
 
 def rates(frames, chunks, signals):
     """Each half of the chunks trains, and the other's slides meet its stored background alone."""
-    print(f"| Left out | {' | '.join(f'past {x}: found, due' for x in IFARS)} | alike |")
+    print(f"| Left out | {' | '.join(f'past {x}: found, due' for x in IFARS)} | worst gap |")
     for own, rest in ((chunks[::2], chunks[1::2]), (chunks[1::2], chunks[::2])):
         settings = gmmplus.load_settings(
             background=own, signal=signals, strain=[frames / "strain"], model=frames / "model.npz"
@@ -118,8 +111,10 @@ def rates(frames, chunks, signals):
         statistic = Ranker(model.periods[0], settings).of_slides(found)
         seconds, far = found.background_seconds, stored.far(statistic)
         cells = [f"{(far <= 1 / x).sum()}, {seconds / x:.0f}" for x in IFARS.values()]
-        fresh = Background(statistic, found.times, seconds, found.segments)
-        print(f"| {len(rest)} chunks | {' | '.join(cells)} | {stored.is_like(fresh)} |")
+        table = pd.DataFrame(found.times, columns=["time_L1", "time_H1"])
+        ifars = stored.seconds / np.array([5, 10, 20, 50, 100, 200, 500])
+        worst = excess(table.assign(far=far, lag=1, slag=0), stored, seconds, ifars)
+        print(f"| {len(rest)} chunks | {' | '.join(cells)} | {worst:.2f} of the 99% bound |")
 
 
 def loudness(frames, folder):

@@ -1,9 +1,11 @@
 """Rank the same triggers with every rival and the default, all cross-fitted on the same folds.
 
 python -m benchmarks.yardstick [--network lhv] [--splits 4] [--adhoc] [--frames DIR]
+    [--signal wnb recommended]
 
 Choices are made on the white-noise-burst table. `--adhoc` opens the test waveforms, and is for a
 frozen design. `--frames` adds the second stage: DIR holds `strain` and `mdc`, and keeps weights.
+`--signal` names the sets that every contender trains on: `recommended` is the bundled one.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+import gmmplus
 from benchmarks import xgboost_recipe
 from benchmarks.tables import SHARED
 from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_features
@@ -29,6 +32,7 @@ from gmmplus.triggers.selection import recovered
 
 STANDARD = "rho[0] * (netcc[0] > 0.8 && frequency[0] > 24)"
 FAMILIES = {"GA": "pulses", "SG": "sine-Gaussians", "WN": "white-noise bursts", "CU": "cusps"}
+RECOMMENDED = Path(gmmplus.__file__).parent / "demo_data" / "recommended"
 REPLICATES = 100
 STAGED = "with strain"
 
@@ -170,13 +174,15 @@ def main():
     parser.add_argument("--splits", type=int, default=4)
     parser.add_argument("--adhoc", action="store_true")
     parser.add_argument("--frames", type=Path)
+    parser.add_argument("--signal", nargs="+", default=["wnb"])
     options = parser.parse_args()
 
     n, folder = 3 if options.network == "lhv" else 2, options.data / options.network
     wanted = attributes_of(*ensemble_features(n), *paper_features(n), EMPHASIS, STANDARD)
     wanted += [*xgboost_recipe.attributes(n), *second_stage.ATTRIBUTES]
     background = read([folder / "background"], wanted)
-    signal = recovered(read([folder / "wnb"], wanted))
+    sets = [RECOMMENDED if name == "recommended" else folder / name for name in options.signal]
+    signal = recovered(read(sets, wanted))
     others = [recovered(read([folder / "adhoc"], wanted))] if options.adhoc else []
     if frames := options.frames:
         places = {name: [frames / name] for name in ("strain", "mdc")}

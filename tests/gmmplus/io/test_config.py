@@ -91,7 +91,7 @@ def test_mistakes(tmp_path, old, new, message):
 def test_the_shipped_configs_name_files_that_exist():
     shipped = {
         "configs/followup.yaml": Settings,
-        "gmmplus/demo_data/followup.yaml": HandoverSettings,
+        "tests/data/followup.yaml": HandoverSettings,
     }
     for name, schema in shipped.items():
         settings = validate(schema, read_yaml(ROOT / name), ROOT / name)

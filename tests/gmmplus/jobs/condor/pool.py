@@ -28,7 +28,7 @@ class Pool:
 
     @property
     def demo(self):
-        return next(self.top.glob("env/lib/*/site-packages/gmmplus/demo_data"))
+        return shutil.copytree(CHECKOUT / "tests/data", self.top / "data", dirs_exist_ok=True)
 
     def folder(self, name):
         (path := self.top / name).mkdir()
