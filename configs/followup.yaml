@@ -1,12 +1,12 @@
-# One candidate: a cusp planted in the demo's simulated strain.
+# One candidate: a cusp planted in the tests' simulated strain.
 #   gmmplus followup configs/followup.yaml
 # For `gmmplus score --followup`, put `top` or `ifar` in the place of trigger_time.
 detectors: [L1, H1]
 trigger_time: 1238400213.972 # or a UTC date, or one a detector for a slide
-data_source: ../gmmplus/demo_data/strain # files, folders, globs or caches; or gwosc; or gaussian
+data_source: ../tests/data/strain # files, folders, globs or caches; or gwosc; or gaussian
 psd_source: # or median, or the name of one of bilby's curves
-  L1: ../gmmplus/demo_data/strain/L1_psd.txt
-  H1: ../gmmplus/demo_data/strain/H1_psd.txt
+  L1: ../tests/data/strain/L1_psd.txt
+  H1: ../tests/data/strain/H1_psd.txt
 model_names: [cusp, kink, sine_gaussian, bbh]
 
 # The rest is optional.

@@ -12,6 +12,8 @@ from followup.errors import FollowupError
 
 Band = tuple[float, float]  # Hz
 
+BILBY_NAMES = {"G1": "GEO600"}  # where they are not the prefixes that frames and cWB use
+
 
 def empty_interferometer(name: str) -> Interferometer:
     """bilby's detector of this name, without the cost of parsing its noise curve each time."""
@@ -21,11 +23,13 @@ def empty_interferometer(name: str) -> Interferometer:
 @cache
 def _interferometer(name: str) -> Interferometer:
     try:
-        if isinstance(detector := get_empty_interferometer(name), Interferometer):
+        detector = get_empty_interferometer(BILBY_NAMES.get(name, name))
+        if isinstance(detector, Interferometer):
+            detector.name = name
             return detector
     except ValueError:
         pass
-    raise FollowupError(f"detectors: bilby has no detector `{name}`. Use H1, L1, V1 or K1.")
+    raise FollowupError(f"detectors: bilby has no detector `{name}`. Use H1, L1, V1, K1 or G1.")
 
 
 def whiten(detector: Interferometer, strain: np.ndarray) -> np.ndarray:

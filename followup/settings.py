@@ -14,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PositiveFloat,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -21,6 +22,7 @@ from pydantic import (
 
 EVERY_DETECTOR = "all"  # the key of a source that was given once for the whole network
 DEFAULT_BAND = (20.0, 1000.0)  # Hz
+DEFAULT_MINIMA = {"G1": 40.0}  # Hz, where a detector's calibration starts above that band
 MOST_FREQUENCIES = 2**20  # duration times maximum_frequency: 512 s up to 2048 Hz
 
 # What a batch system and the samplers agree on. It is here so that a DAG needs no bilby.
@@ -38,6 +40,10 @@ def _as_names(value: Any) -> Any:
 
 def _by_detector(value: Any) -> Any:
     return value if isinstance(value, dict) else {EVERY_DETECTOR: value}
+
+
+def _upper_keys(values: dict[str, Any]) -> dict[str, Any]:
+    return {key if key == EVERY_DETECTOR else key.upper(): values[key] for key in values}
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -149,8 +155,10 @@ class Recipe(Section):
         description="Whole seconds to analyse; by default, enough for the longest "
         f"template. Times maximum_frequency, it is at most {MOST_FREQUENCIES:,}.",
     )
-    minimum_frequency: float | None = Field(
-        None, gt=0, description="In Hz; by default 20, or where a supplied PSD starts."
+    minimum_frequency: ByDetector[PositiveFloat | None] = Field(
+        {},
+        description="In Hz, once for all detectors or by detector; by default 20 (40 in G1), or "
+        "where a supplied PSD starts.",
     )
     maximum_frequency: float | None = Field(
         None,
@@ -178,6 +186,9 @@ class Recipe(Section):
     injections: list[Injection] = Field(
         [], max_length=100, description="Signals to add to the data."
     )
+    remove_glitches: bool = Field(
+        True, description="Find the loud glitches beside the candidate, and inpaint them."
+    )
     engine: str = Field(
         "auto", description="auto, marginalised, or one of bilby's samplers, such as dynesty."
     )
@@ -202,10 +213,20 @@ class Recipe(Section):
         0, ge=0, description="Seeds the simulated noise, the engines and the replicates."
     )
 
+    @field_validator("minimum_frequency")
+    @classmethod
+    def _only_detectors(cls, values: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """Any may be left out, so a misspelt one would pass in silence."""
+        known = [EVERY_DETECTOR, *info.data.get("detectors", [])]
+        for key in (values := _upper_keys(values)):
+            if key not in known and not re.fullmatch(r"[HLVKG]1", key):
+                raise ValueError(f"{key} is not one of the detectors")
+        return values
+
     @field_validator("data_source", "psd_source", "trigger_time", check_fields=False)
     @classmethod
     def _one_a_detector(cls, values: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        values = {key if key == EVERY_DETECTOR else key.upper(): values[key] for key in values}
+        values = _upper_keys(values)
         missing = [name for name in info.data.get("detectors") or [] if name not in values]
         if missing and EVERY_DETECTOR not in values:
             raise ValueError(f"nothing is given for {', '.join(missing)}")
@@ -222,12 +243,13 @@ class Recipe(Section):
             raise ValueError(
                 f"duration times maximum_frequency is over {MOST_FREQUENCIES:,}. Lower either"
             )
-        if (self.minimum_frequency or DEFAULT_BAND[0]) >= (self.maximum_frequency or math.inf):
+        lows = [self.of("minimum_frequency", name) or DEFAULT_BAND[0] for name in self.detectors]
+        if max(lows) >= (self.maximum_frequency or math.inf):
             raise ValueError("maximum_frequency must lie above minimum_frequency")
         return self
 
     def of(self, key: str, detector: str) -> Any:
-        """One detector's `data_source`, `psd_source` or `trigger_time`."""
+        """One detector's value of a setting that may be given by detector."""
         values = getattr(self, key)
         return values.get(detector, values.get(EVERY_DETECTOR))
 
@@ -242,3 +264,10 @@ class Settings(Recipe):
     trigger_time: ByDetector[Time] = Field(
         description="GPS seconds or a UTC date; by detector for a time slide."
     )
+    name: str | None = Field(
+        None, max_length=80, coerce_numbers_to_str=True, description="The event's, for the page."
+    )
+    ifar_years: float | None = Field(
+        None, gt=0, description="The iFAR that a search gave it, for the page."
+    )
+    ifar_is_bound: bool = Field(False, description="Whether that iFAR is only a lower bound.")

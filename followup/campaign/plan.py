@@ -24,7 +24,8 @@ class Plan:
 
     def __init__(self, campaign: Campaign, curves: Mapping[str, Curve], notes: list[str]) -> None:
         self.campaign, self.curves, self.notes = campaign, curves, notes
-        self.band = (campaign.minimum_frequency or 0.0, campaign.maximum_frequency or 0.0)
+        low = min(campaign.of("minimum_frequency", name) or 0.0 for name in campaign.detectors)
+        self.band = (low, campaign.maximum_frequency or 0.0)
         self.models = {name: analysis.model_for(campaign, name) for name in campaign.model_names}
         self.sources = dict(sources(campaign))
         self.labels = list(self.sources)
@@ -109,7 +110,8 @@ def make_plan(campaign: Campaign) -> Plan:
                 f"injections, {label}: {TIME_OFFSET} must lie within the time_window, which is "
                 f"±{campaign.time_window:g} s."
             )
-    fixed = dict(zip(("minimum_frequency", "maximum_frequency"), first.band, strict=True))
+    lows = {each.name: float(each.minimum_frequency) for each in first.interferometers}
+    fixed: dict[str, Any] = {"minimum_frequency": lows, "maximum_frequency": first.band[1]}
     fixed["duration"] = float(first.interferometers[0].duration)
     return Plan(campaign.model_copy(update=fixed), draft.curves, first.notes)
 

@@ -1,7 +1,7 @@
-"""From strain and PSDs to bilby interferometers that share one segment and one band."""
+"""From strain and PSDs to bilby interferometers that share one segment."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from bilby.gw.detector import Interferometer, PowerSpectralDensity
@@ -9,6 +9,7 @@ from scipy.stats import chi2
 
 from followup.data import mismatch, segment
 from followup.data.injections import inject, lead_time
+from followup.data.inpainting import Span
 from followup.data.psd import ROLL_OFF, Curve, estimate_curve, read_curve
 from followup.data.strain import load_strain, simulate_strain
 from followup.network import Band, Network, empty_interferometer, whitened
@@ -25,11 +26,15 @@ class Data:
 
     interferometers: list[Interferometer]
     trigger_time: float
-    band: Band
+    band: Band  # the widest of the detectors'
     shifts: dict[str, float]  # seconds from the first detector's clock to each one's
     noise_levels: dict[str, float]  # the variance of the whitened noise, which should be 1
     psd_origins: dict[str, str]
     notes: list[str]
+    # These three are by detector, and hold only the detectors that have any.
+    gates: dict[str, list[Span]] = field(default_factory=dict)  # GPS; inpainted
+    hardware_injections: dict[str, list[str]] = field(default_factory=dict)  # their kinds
+    vetoes: dict[str, list[str]] = field(default_factory=dict)  # the quality flags that fail
 
     @property
     def network(self) -> Network:
@@ -54,7 +59,8 @@ def load_data(
     shifts = {name: _shift(settings.of("trigger_time", name) - time) for name in detectors}
     curves = dict(known or known_curves(settings))
     # The data can only narrow the band, and so only shorten the templates.
-    band = segment.choose_band(settings, curves.values(), [])
+    bands = segment.choose_bands(settings, curves, [])
+    band = min(bands.values())
     duration, _ = segment.wanted_span(settings, _extent(settings, models, band), band)
     reach = duration + (0 if len(curves) == len(detectors) else settings.psd_duration / 2)
     strains = {}
@@ -63,13 +69,14 @@ def load_data(
             curve = curves.get(name) or _design_curve(detector)
             rng = np.random.default_rng([settings.seed, *name.encode()])
             strains[name] = simulate_strain(
-                curve, band, 2 * segment.sampling_rate(band), reach, rng
+                curve, bands[name], 2 * segment.sampling_rate(band), reach, rng
             )
         else:
             sources, channel = settings.of("data_source", name), settings.channels.get(name)
             around = max(reach, mismatch.REACH) if name in curves else reach
             strains[name] = load_strain(sources, name, channel, time + shifts[name], around)
-    band = segment.choose_band(settings, curves.values(), strains.values())
+    bands = segment.choose_bands(settings, curves, strains.values())
+    band = min(bands.values())
     extent = _extent(settings, models, band)
     estimated = [strains[name] for name in detectors if name not in curves]
     start, duration = segment.choose_span(settings, extent, band, [*strains.values()], estimated)
@@ -79,17 +86,17 @@ def load_data(
     for name, detector in detectors.items():
         strain = strains[name]
         spectrum = strain.spectrum(start, duration, rate)
-        detector.minimum_frequency, detector.maximum_frequency = band
+        detector.minimum_frequency, detector.maximum_frequency = bands[name]
         detector.set_strain_data_from_frequency_domain_strain(spectrum, rate, duration, begins)
         if name not in curves:
             starts, size = segment.off_source(strain, start, duration, settings.psd_duration)
-            curves[name] = estimate_curve(strain.values, starts, size, strain.rate, band)
+            curves[name] = estimate_curve(strain.values, starts, size, strain.rate, bands[name])
             origins[name] = f"median of {len(starts)} segments of {size / strain.rate:g} s"
         elif not settings.simulates(name):
-            mismatch.refuse_mismatch(curves[name], strain, band, (start, start + duration))
+            mismatch.refuse_mismatch(curves[name], strain, bands[name], (start, start + duration))
         used = detector.frequency_array[detector.frequency_mask]
         detector.power_spectral_density = PowerSpectralDensity(used, curves[name].at(used))
-    levels = {name: _noise_level(detector) for name, detector in detectors.items()}
+    levels = {name: noise_level(detector) for name, detector in detectors.items()}
     network = Network(detectors.values())
     for injection in settings.injections:
         inject(network, injection, time)
@@ -116,7 +123,7 @@ def _design_curve(detector: Interferometer) -> Curve:
     return Curve(design.frequency_array, design.psd_array, "bilby's design curve")
 
 
-def _noise_level(detector: Interferometer) -> float:
+def noise_level(detector: Interferometer) -> float:
     """By a median over the untapered samples, which a transient hardly moves."""
     edge = round(ROLL_OFF * detector.sampling_frequency)
     samples = whitened(detector, detector.frequency_domain_strain)[edge:-edge]

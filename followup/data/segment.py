@@ -4,7 +4,7 @@ Times here are in seconds after the trigger.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from followup.data.psd import ROLL_OFF, Curve
 from followup.data.strain import Strain
 from followup.errors import FollowupError
 from followup.network import Band
-from followup.settings import DEFAULT_BAND, MOST_FREQUENCIES, Recipe
+from followup.settings import DEFAULT_BAND, DEFAULT_MINIMA, MOST_FREQUENCIES, Recipe
 
 NARROWEST = 8  # Hz: less is no band, but a mistake in the settings
 USABLE = 0.875  # of the Nyquist frequency; above it the anti-alias filter takes over
@@ -23,11 +23,14 @@ RINGING = 0.75  # seconds left after an arrival for the whitened signal to die a
 PSD_SEGMENTS = {4: 7, 2: 3}  # by their seconds, the fewest for a median; the longer resolve lines
 
 
-def choose_band(settings: Recipe, curves: Iterable[Curve], strains: Iterable[Strain]) -> Band:
-    """The band that the settings ask for, or else the widest that the data and PSDs cover."""
-    low, high = DEFAULT_BAND
-    for curve in curves:
-        low, high = max(low, curve.frequencies[0]), min(high, curve.frequencies[-1])
+def choose_bands(
+    settings: Recipe, curves: Mapping[str, Curve], strains: Iterable[Strain]
+) -> dict[str, Band]:
+    """Each detector's: what the settings ask for, or else the widest that the data and PSDs cover.
+
+    All end at one frequency.
+    """
+    high = min([DEFAULT_BAND[1], *(curve.frequencies[-1] for curve in curves.values())])
     for strain in strains:
         high = min(high, USABLE * strain.rate / 2)
         if (settings.maximum_frequency or 0) > strain.rate / 2:
@@ -35,13 +38,25 @@ def choose_band(settings: Recipe, curves: Iterable[Curve], strains: Iterable[Str
                 f"{strain.source} is sampled at {strain.rate:g} Hz. "
                 f"Lower maximum_frequency to {USABLE * strain.rate / 2:g} Hz."
             )
-    low, high = settings.minimum_frequency or low, settings.maximum_frequency or high
-    if high - low < NARROWEST:
-        raise FollowupError(
-            f"The data and PSDs leave no band: {low:g} to {high:g} Hz. "
-            "Check psd_source, minimum_frequency and maximum_frequency."
-        )
-    return float(low), float(high)
+    high, bands = settings.maximum_frequency or high, {}
+    for name in settings.detectors:
+        covered = curves[name].frequencies[0] if name in curves else 0
+        usual = max(DEFAULT_MINIMA.get(name, DEFAULT_BAND[0]), covered)
+        low = settings.of("minimum_frequency", name) or usual
+        if high - low < NARROWEST:
+            raise FollowupError(
+                f"The data and PSDs leave {name} no band: {low:g} to {high:g} Hz. "
+                "Check psd_source, minimum_frequency and maximum_frequency."
+            )
+        bands[name] = float(low), float(high)
+    return bands
+
+
+def choose_band(
+    settings: Recipe, curves: Iterable[tuple[str, Curve]], strains: Iterable[Strain]
+) -> Band:
+    """The network's, which is the widest of its detectors'."""
+    return min(choose_bands(settings, dict(curves), strains).values())
 
 
 def sampling_rate(band: Band) -> float:

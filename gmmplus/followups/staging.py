@@ -37,7 +37,12 @@ def packed(data: Data) -> list[Any]:
     first = data.interferometers[0]
     grid = np.array([first.sampling_frequency, first.duration, first.start_time])
     series = [
-        (each.name, each.frequency_domain_strain, each.power_spectral_density.psd_array)
+        (
+            each.name,
+            [float(each.minimum_frequency), float(each.maximum_frequency)],
+            each.frequency_domain_strain,
+            each.power_spectral_density.psd_array,
+        )
         for each in data.interferometers
     ]
     return [grid, vars(data) | {"interferometers": series}]
@@ -45,9 +50,9 @@ def packed(data: Data) -> list[Any]:
 
 def unpacked(values: list[Any]) -> Data:
     (grid, facts), network = values, []
-    for name, strain, psd in facts["interferometers"]:
+    for name, band, strain, psd in facts["interferometers"]:
         network.append(each := empty_interferometer(name))
-        each.minimum_frequency, each.maximum_frequency = facts["band"]
+        each.minimum_frequency, each.maximum_frequency = band
         each.set_strain_data_from_frequency_domain_strain(strain, *grid.tolist())
         frequencies = each.frequency_array[each.frequency_mask]
         each.power_spectral_density = PowerSpectralDensity(frequencies, psd)

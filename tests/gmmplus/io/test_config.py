@@ -64,7 +64,7 @@ def test_times(tmp_path, text):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("[H1, L1]", "[H1]", "at least 2"),
+        ("[H1, L1]", "[]", "at least 1"),
         ("[H1, L1]", "[H1, h1]", "listed twice"),
         ("[H1, L1]", "[H1, V1]", "nothing is given for V1"),
         ("1126259462.42", "yesterday", "not a time"),
