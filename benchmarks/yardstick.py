@@ -32,7 +32,7 @@ from gmmplus.triggers.selection import recovered
 
 STANDARD = "rho[0] * (netcc[0] > 0.8 && frequency[0] > 24)"
 FAMILIES = {"GA": "pulses", "SG": "sine-Gaussians", "WN": "white-noise bursts", "CU": "cusps"}
-RECOMMENDED = Path(gmmplus.__file__).parent / "demo_data" / "recommended"
+RECOMMENDED = Path(gmmplus.__file__).parent / "demo" / "data" / "recommended"
 REPLICATES = 100
 STAGED = "with strain"
 

@@ -3,25 +3,35 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from followup.checks import Check
 from followup.checks.degeneracy import best_matches, match_matrix
 from followup.checks.diagnosis import Findings, diagnose, gather
 from followup.checks.predictive import replicate
+from followup.cleaning import clean
 from followup.data import Data, load_data
 from followup.data.segment import choose_band
-from followup.evidence import Evidence, Fit, Score, Scores, evidence, get_engine
-from followup.glitch import NOISE_BURST, SHAPES, TWINS, WAVELET, blip_gain, shape_fits
-from followup.glitch.noise_burst import noise_burst_evidence, twin_evidence
+from followup.evidence import Evidence, Fit, Score, Scores, evidence, get_engine, pose
+from followup.evidence.filters import EARTH_RADIUS
+from followup.evidence.pieces import piecewise, widened
+from followup.evidence.samplers import refuse_unless_evidential
+from followup.glitch import NOISE_BURST, PULSE, SHAPES, TWINS, WAVELET, overhead, shape_fits
+from followup.glitch.noise_burst import noise_burst_evidence, noise_burst_sky, twin_evidence
+from followup.glitch.population import population_gain
 from followup.network import Network
 from followup.settings import Recipe, Settings
-from followup.verdict import DISTINCT_ABOVE, Contest, Verdict, best_signal
+from followup.sky import SkyMap, sky_map
+from followup.verdict import DETECTED_ABOVE, DISTINCT_ABOVE, Contest, Verdict, best_signal
+from followup.verdict.remarks import remark
 from followup.waveforms import Model, get_model
 
+QUICK_ERROR, QUICK_WAVEFORMS = 0.5, 4000  # for fits that only say whether a neighbour is a glitch
 GLITCH_ERROR = 0.25  # on ln B, for the evidences that only feed the test of coherence
 LEAST_BATCH, MOST_BATCHES = 50, 16  # of a fast model's replicates: a job must be worth its start
 
@@ -39,10 +49,11 @@ def analyse(settings: Settings, data: Data | None = None) -> Analysis:
     """A whole follow-up in this process. `gmmplus followup` takes the same steps as jobs."""
     data = data or prepare(settings)
     scores: dict[Fit, Score] = {}
-    evidences = {}
+    evidences: dict[Fit, Evidence] = {}
     while fits := next_fits(settings, scores):
         for fit in fits:
-            scores[fit], found = run_fit(settings, data, fit)
+            guide = evidences[Fit(fit.model)].posterior if is_guided(fit) else None
+            scores[fit], found = run_fit(settings, data, fit, guide)
             if found:
                 evidences[fit] = found
     posteriors = {fit.label: found.posterior for fit, found in evidences.items()}
@@ -54,16 +65,42 @@ def analyse(settings: Settings, data: Data | None = None) -> Analysis:
 
 def check(recipe: Recipe) -> None:
     """Raise any error in the engine, the models or their priors, before there is a candidate."""
-    get_engine(recipe.engine)
+    if sampler := get_engine(recipe.engine).sampler:
+        refuse_unless_evidential(sampler, recipe.sampler_settings)
     band = choose_band(recipe, [], [])
     for name in recipe.model_names:
         model_for(recipe, name).prior(recipe.priors.get(name), band)
 
 
 def prepare(settings: Settings) -> Data:
-    """Load data that suit all the models."""
-    get_engine(settings.engine)  # before an earlier result is withdrawn
+    """Data that suit all the models, without the glitches beside the candidate."""
+    return cleaned(settings, load(settings))
+
+
+def load(settings: Settings) -> Data:
+    check(settings)  # before an earlier result is withdrawn
     return load_data(settings, [model_for(settings, name) for name in settings.model_names])
+
+
+def cleaned(settings: Settings, data: Data) -> Data:
+    if not settings.remove_glitches:
+        return data
+    return clean(data, settings.time_window, partial(_quick_fit, settings, data.trigger_time))
+
+
+def _quick_fit(
+    settings: Settings, time: float, network: Network
+) -> tuple[float, np.ndarray] | None:
+    """None if a model would take hours, since it might explain what the others cannot."""
+    models = {name: model_for(settings, name) for name in (*settings.model_names, WAVELET)}
+    if not all(model.fast for model in models.values()):
+        return None
+    shared: dict[str, Any] = {"trigger_time": time, "time_window": settings.time_window}
+    shared |= {"error": QUICK_ERROR, "max_waveforms": QUICK_WAVEFORMS, "seed": settings.seed}
+    fits = {x: piecewise(network, models[x], settings.priors.get(x), **shared) for x in models}
+    name = max(fits, key=lambda name: fits[name].log_bayes_factor)
+    best = fits[name].posterior.nlargest(1, "log_likelihood").to_dict("records")[0]
+    return fits[name].log_bayes_factor, models[name].responses(network, best)
 
 
 def model_for(recipe: Recipe, name: str) -> Model:
@@ -92,14 +129,21 @@ def fit_arguments(settings: Settings, fit: Fit) -> dict[str, Any]:
         return shared
     asked_for = fit.model in settings.model_names and not fit.detector
     return shared | {
-        "priors": None if fit.detector and fit.model in SHAPES else settings.priors.get(fit.model),
+        "priors": settings.priors.get(fit.model),
         "error": settings.error if asked_for else max(settings.error, GLITCH_ERROR),
         "engine": settings.engine if asked_for else get_engine(settings.engine).for_glitches,
         "sampler_settings": settings.sampler_settings if fit.model not in SHAPES else {},
     }
 
 
-def run_fit(settings: Settings, data: Data, fit: Fit) -> tuple[Score, Evidence | None]:
+def is_guided(fit: Fit) -> bool:
+    """Whether it is a model as a glitch, which starts from the posterior of that model's signal."""
+    return bool(fit.detector) and fit.model not in SHAPES
+
+
+def run_fit(
+    settings: Settings, data: Data, fit: Fit, guide: pd.DataFrame | None = None
+) -> tuple[Score, Evidence | None]:
     if fit == TWINS:
         return twin_evidence(data.network, data.trigger_time, settings.time_window), None
     network = Network(each for each in data.network if fit.detector in (None, each.name))
@@ -107,9 +151,41 @@ def run_fit(settings: Settings, data: Data, fit: Fit) -> tuple[Score, Evidence |
     arguments["trigger_time"] = data.trigger_time
     if fit.model == NOISE_BURST:
         return noise_burst_evidence(network, **arguments), None
-    found = evidence(network, model_for(settings, fit.model), **arguments)
-    as_blip = blip_gain(found) if fit.model == WAVELET and fit.detector else 0
-    return found.plus(as_blip), found
+    model = model_for(settings, fit.model)
+    if not fit.detector or fit.model not in SHAPES or arguments["priors"]:
+        found = piecewise(network, model, guide=guide, **arguments)
+        return found.score, found
+    # A glitch may lie wherever a signal could reach its detector, with the same density in time.
+    arguments["priors"], delay = overhead(network[0], data.trigger_time)
+    arguments["trigger_time"] -= delay
+    arguments["time_window"] += EARTH_RADIUS
+    found = evidence(network, model, **arguments)
+    gain = population_gain(found, data.census.get(fit.detector)) if fit.model == PULSE else 0
+    return found.plus(gain + math.log1p(EARTH_RADIUS / settings.time_window)), found
+
+
+def locator(settings: Settings, scores: Scores) -> str | None:
+    """The model or shape that the sky map rests on: the best, if it is audible and free to move."""
+    fitted = {x.model: score for x, score in scores.items() if not x.detector and score.converged}
+    name = max(fitted, key=lambda name: fitted[name].log_bayes_factor, default=None)
+    if not name or fitted[name].log_bayes_factor < DETECTED_ABOVE:
+        return None
+    if name == NOISE_BURST:
+        return name if len(settings.detectors) > 1 else None
+    prior = model_for(settings, name).prior(
+        settings.priors.get(name), choose_band(settings, [], [])
+    )
+    return None if prior["ra"].is_fixed or prior["dec"].is_fixed else name
+
+
+def locate(settings: Settings, data: Data, name: str, posterior: pd.DataFrame) -> SkyMap:
+    """The `locator`'s sky map, from its posterior."""
+    span = data.trigger_time, settings.time_window
+    if name == NOISE_BURST:
+        return SkyMap.of_draws(*noise_burst_sky(data.network, *span, settings.seed))
+    model = model_for(settings, name)
+    priors = widened(model, settings.priors.get(name), data.band)
+    return sky_map(pose(data.network, model, priors, *span), posterior, settings.seed)
 
 
 def plan_checks(settings: Settings, data: Data, scores: Scores) -> list[Check]:
@@ -123,7 +199,7 @@ def plan_checks(settings: Settings, data: Data, scores: Scores) -> list[Check]:
         names = [name for name in names if name in close]
     checks, total = [], settings.replicates
     for name in names:
-        fast = model_for(settings, name).fast
+        fast = model_for(settings, name).fast and get_engine(settings.engine).marginalises
         size = max(LEAST_BATCH, math.ceil(total / MOST_BATCHES)) if fast else 1
         if fast or settings.checks == "always":
             checks += [Check((name,), at, min(at + size, total)) for at in range(0, total, size)]
@@ -136,11 +212,12 @@ def run_check(
     fitted = [(model_for(settings, name), posteriors[name]) for name in check.models]
     if len(fitted) == 2:
         return best_matches(match_matrix(data.network, *fitted))
-    fit: dict[str, Any] = {"trigger_time": data.trigger_time, "time_window": settings.time_window}
-    fit |= {"priors": settings.priors.get(check.models[0]), "seed": settings.seed}
+    fit = fit_arguments(settings, Fit(check.models[0])) | {"trigger_time": data.trigger_time}
+    del fit["error"]
     return replicate(data.network, *fitted[0], range(check.start, check.stop), **fit)
 
 
 def conclude(settings: Settings, data: Data, scores: Scores, findings: Findings) -> Verdict:
     contest = Contest(scores, settings.model_names, settings.time_window, data.noise_levels)
-    return diagnose(contest.decide(), contest.contenders(), findings)
+    verdict = diagnose(contest.decide(), contest.contenders(), findings)
+    return remark(verdict, data, scores, settings.model_names, settings.time_window)

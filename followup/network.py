@@ -83,6 +83,14 @@ class Network(list[Interferometer]):
     def whiten(self, spectra: Iterable[np.ndarray]) -> np.ndarray:
         return np.array([whiten(*pair) for pair in zip(self, spectra, strict=True)])
 
+    def noise(self, rng: np.random.Generator) -> np.ndarray:
+        """Gaussian noise of the detectors' PSDs."""
+        psd = np.array(
+            [np.where(d.frequency_mask, d.power_spectral_density_array, 0) for d in self]
+        )
+        white = rng.standard_normal(2 * psd.size).view(complex).reshape(psd.shape)
+        return white * np.sqrt(psd * self[0].duration / 4)
+
     def products(self, signals: Iterable[np.ndarray]) -> np.ndarray:
         """(d|h) and (h|h), by detector."""
         pairs = zip(self, signals, strict=True)
@@ -103,12 +111,13 @@ class Network(list[Interferometer]):
         along_x, along_y = tensors @ x, tensors @ y
         return (along_x * x - along_y * y).sum(axis=1) + 2j * (along_x * y).sum(axis=1)
 
-    def isotropic(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Random waves' patterns, and their delays after the first detector: (source, detector)."""
+    def isotropic(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """Random waves' patterns, delays after the first detector, and directions: a row a wave."""
         direction = _unit(rng.standard_normal((count, 3)))
         x = _unit(np.cross(direction, rng.standard_normal((count, 3))))
         delays = self.delays(direction.T).T
-        return self.antenna_patterns(x.T, np.cross(direction, x).T).T, delays - delays[:, :1]
+        patterns = self.antenna_patterns(x.T, np.cross(direction, x).T).T
+        return patterns, delays - delays[:, :1], direction
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import os.path
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +19,8 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+
+from followup.text import local_path, read_assignments
 
 EVERY_DETECTOR = "all"  # the key of a source that was given once for the whole network
 DEFAULT_BAND = (20.0, 1000.0)  # Hz
@@ -69,7 +71,7 @@ def _gps(value: Any) -> float:
 
 
 def _located(path: str | Path, info: ValidationInfo) -> str:
-    expanded = os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
+    expanded = os.path.expanduser(local_path(str(path)))  # noqa: PTH111 (Path's raises for an unknown user)
     return str(Path((info.context or {}).get("folder", ""), expanded).absolute())
 
 
@@ -94,10 +96,15 @@ def _option_files(options: dict[str, Any], info: ValidationInfo) -> dict[str, An
     }
 
 
-Value = TypeVar("Value")
-Listed = Annotated[list[Value], BeforeValidator(_as_list), Field(min_length=1)]
-ByDetector = Annotated[dict[str, Value], BeforeValidator(_by_detector)]
-Names = Annotated[list[Value], BeforeValidator(_as_names), AfterValidator(_distinct)]
+def _prior_file(priors: Any, info: ValidationInfo) -> Any:
+    """A bilby prior file's lines, as text. They are parsed as a config's are."""
+    is_path = isinstance(priors, str | Path)
+    return read_assignments(Path(_located(priors, info))) if is_path else priors
+
+
+type Listed[Value] = Annotated[list[Value], BeforeValidator(_as_list), Field(min_length=1)]
+type ByDetector[Value] = Annotated[dict[str, Value], BeforeValidator(_by_detector)]
+type Names[Value] = Annotated[list[Value], BeforeValidator(_as_names), AfterValidator(_distinct)]
 Detector = Annotated[str, AfterValidator(str.upper)]
 Time = Annotated[float, BeforeValidator(_gps)]
 Match = Annotated[float, Field(gt=0, lt=1)]
@@ -112,14 +119,17 @@ class Section(BaseModel):
 
 
 class Injection(Section):
-    """A signal to add to the data."""
+    """A signal to add to the data, or a glitch to add to one detector's."""
 
     model: str = Field(description="The model's name.")
     parameters: dict[str, float] = Field(
-        description="Every parameter of the model; geocent_time defaults to the trigger time."
+        {}, description="Every parameter of the model; geocent_time defaults to the trigger time."
     )
     snr: float | None = Field(None, gt=0, description="Scale the signal to this network SNR.")
     options: ModelOptions = Field({}, description="The model's options.")
+    detector: Detector | None = Field(
+        None, description="Add h+ to this detector alone, as a glitch. It takes no ra, dec or psi."
+    )
 
 
 class Recipe(Section):
@@ -177,8 +187,10 @@ class Recipe(Section):
     psd_duration: float = Field(
         128, ge=8, le=4096, description="Seconds round the segment that a median PSD may use."
     )
-    priors: dict[str, dict[str, float | str]] = Field(
-        {}, description="By model and parameter: a prior in bilby's notation, or a fixed value."
+    priors: dict[str, Annotated[dict[str, float | str], BeforeValidator(_prior_file)]] = Field(
+        {},
+        description="By model: a bilby prior file or, by parameter, a prior in bilby's "
+        "notation or a fixed value.",
     )
     model_options: dict[str, ModelOptions] = Field(
         {}, description="By model, such as {bbh: {approximant: IMRPhenomXPHM}}."
@@ -187,7 +199,9 @@ class Recipe(Section):
         [], max_length=100, description="Signals to add to the data."
     )
     remove_glitches: bool = Field(
-        True, description="Find the loud glitches beside the candidate, and inpaint them."
+        True,
+        description="Take the loud glitches beside a candidate out of its strain. "
+        "Campaigns never do.",
     )
     engine: str = Field(
         "auto", description="auto, marginalised, or one of bilby's samplers, such as dynesty."

@@ -3,11 +3,29 @@
 import re
 from itertools import islice
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from followup.errors import FollowupError
 
 COMMENT = re.compile(r"#(?!DIV/0|N/A|[A-Z]+[!?]).*")  # but not a spreadsheet's error
 DELIMITERS = ",;\t|"
+OSDF_MOUNTS = ("/osdf", "/cvmfs/igwn.storage.igwn.org", "/cvmfs/gwosc.osgstorage.org")
+
+
+def local_path(name: str) -> str:
+    """A path as it is; or the path of a `file://` URL, or of an `osdf://` one under its mount."""
+    if not re.match(r"\w+://", name):
+        return name
+    url = urlsplit(name)
+    if url.scheme == "file":
+        return unquote(url.path)
+    paths = [Path(mount, url.netloc, unquote(url.path).lstrip("/")) for mount in OSDF_MOUNTS]
+    if url.scheme == "osdf" and (path := next(filter(Path.exists, paths), None)):
+        return str(path)
+    raise FollowupError(
+        f"{name}: nothing is downloaded, and osdf:// is read only under {', '.join(OSDF_MOUNTS)}. "
+        "Fetch the file, and name the copy"
+    )
 
 
 def read_text(path: Path, megabytes: int, refusal: type[ValueError] = FollowupError) -> str:
@@ -39,6 +57,17 @@ def read_lines(
     return [(n, line) for n, line in lines if line and line[0] != "%" and not COMMENT.match(line)]
 
 
+def read_assignments(path: Path) -> dict[str, str]:
+    """Lines of `name = text`, as in a bilby prior file."""
+    found: dict[str, str] = {}
+    for number, line in read_lines(path, 1):
+        name, _, text = map(str.strip, line.partition("="))
+        if not (name.isidentifier() and text) or name in found:
+            raise FollowupError(f"{path}, line {number}: expected a new `parameter = prior`")
+        found[name] = text
+    return found
+
+
 def guess_delimiters(line: str) -> str:
     """Those that the line holds, the commonest first. With none, blanks separate its fields."""
     return "".join(sorted(filter(line.__contains__, DELIMITERS), key=line.count, reverse=True))
@@ -67,7 +96,7 @@ def read_numbers(path: Path, megabytes: int, names: list[str], expected: str) ->
         fields = split_fields(re.sub(r"(?<=[^\s,])\s+(?=[^\s,])", "\t", text.strip(" \t;|,")))
         try:
             rows.append([float(fields[place]) for place in places[len(fields)]])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             if fields and (rows or re.search(r"^\s*[\d.]+[\s,;]|\d[eE]-\d", text)):  # no header
                 raise FollowupError(f"{path}, line {number}: expected {expected}.") from None
             words = re.sub(r"\(.*?\)|\[.*?\]|_", "", " ".join(fields).lower()).split()  # less units

@@ -8,10 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 MANY = 150  # short calls. Fewer do not repay the start of the processes.
 BATCHES = 10  # for each core: enough to even out the load, and each has a cost of its own
@@ -26,7 +23,7 @@ def cores() -> int:
     return min(usable or 1, 8)  # more threads only queue for the interpreter
 
 
-def track(items: Sequence[Item], description: str) -> Iterable[Item]:
+def track[Item](items: Sequence[Item], description: str) -> Iterable[Item]:
     """With a progress bar, if there is a terminal."""
     if len(items) < 2 or not sys.stderr.isatty():
         return items
@@ -35,7 +32,9 @@ def track(items: Sequence[Item], description: str) -> Iterable[Item]:
     return progress.track(items, description, console=console.Console(stderr=True), transient=True)
 
 
-def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def map_threads[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """Like `map`: results come in order, each as soon as it is ready."""
     if len(items) < 2 or cores() < 2:
         yield from map(function, items)
@@ -44,7 +43,9 @@ def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> It
             yield from pool.map(function, items)
 
 
-def map_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def map_processes[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """The same for hundreds of short calls that hold the interpreter."""
     if len(items) < MANY or cores() < 2:
         return map(function, items)
@@ -53,7 +54,7 @@ def map_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> 
     return in_processes(function, items, n_jobs=cores(), **options)
 
 
-def in_processes(
+def in_processes[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], **options: Any
 ) -> Iterator[Result]:
     """By `joblib.Parallel(**options)`, whose workers have one thread and die with this process."""
@@ -72,7 +73,9 @@ def in_processes(
             results.close()
 
 
-def _call(function: Callable[[Item], Result], item: Item, working_folder: Path) -> Result:
+def _call[Item, Result](
+    function: Callable[[Item], Result], item: Item, working_folder: Path
+) -> Result:
     os.chdir(working_folder)  # a worker outlives a run, and the next may start elsewhere
     return function(item)
 

@@ -88,7 +88,7 @@ class Bounds:
     typical: np.ndarray  # stands in for NaN in training
 
     @classmethod
-    def fit(cls, background: np.ndarray, signal: np.ndarray, spare: float = 0.0) -> "Bounds":
+    def fit(cls, background: np.ndarray, signal: np.ndarray, spare: float = 0.0) -> Bounds:
         """`spare` is the share of signals that may lie beyond each end."""
         rows = []
         for j, pair in enumerate(zip(background.T, signal.T, strict=True)):

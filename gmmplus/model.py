@@ -72,7 +72,7 @@ class Period:
         return "statistic" if self.censuses else "T"
 
     @cached_property
-    def first_stage(self) -> "Period":
+    def first_stage(self) -> Period:
         """It ranks by T, against T's own background."""
         return replace(self, censuses=[]) if self.censuses else self
 
@@ -151,7 +151,7 @@ class Model:
         archive.save(Path(path), format_version=FORMAT_VERSION, model=self)
 
     @staticmethod
-    def load(path: str | Path) -> "Model":
+    def load(path: str | Path) -> Model:
         if not (path := Path(path)).is_file():
             raise InputError(f"{path}: no such model. Run `gmmplus train`, or give --model.")
         try:

@@ -187,7 +187,7 @@ class Settings(PeriodSettings):
             changes = {"livetime": None, "zero_lag_time": None} | changes
         return self.model_copy(update=changes)
 
-    def by_period(self) -> dict[str, "Settings"]:
+    def by_period(self) -> dict[str, Settings]:
         """Each period's own settings; a search with no periods has one, named ''."""
         return {
             name: self.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})

@@ -13,5 +13,5 @@ def test_imports_point_one_way():
 
 
 def test_the_bundled_data_stay_small():
-    files = [path for path in (ROOT / "gmmplus/demo_data").rglob("*") if path.is_file()]
+    files = [path for path in (ROOT / "gmmplus/demo/data").rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) < 7e6  # so that the package is under 10 MB

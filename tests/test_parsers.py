@@ -164,7 +164,7 @@ def test_any_psd_is_positive_or_refused(file, text):
 )
 def test_a_frame_cache_reads_back(file, starts, form, end, encoding):
     paths = [Path(f"/data/H-H1_X-{start}-8.gwf") for start in starts]
-    file.write_bytes(end.join(map(form.format, starts, paths)).encode(encoding))
+    file.write_bytes(end.join(map(form.format, starts, paths, strict=True)).encode(encoding))
     assert strain_files(file) == paths
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.stats import combine_pvalues, kstest
 
 from benchmarks.followup import Cases
-from followup.evidence import evidence
+from followup.evidence import Evidence, evidence
+from followup.network import Network
 from followup.waveforms import get_model
 from tests.followup.simulate import DETECTORS, TRIGGER, inject, noise
 
@@ -21,8 +22,8 @@ PRIORS = {
 }
 
 
-def quantiles(name: str, seed: int) -> dict[str, Any]:
-    """The share of the posterior below each true value; odd seeds have three detectors."""
+def fitted(name: str, seed: int) -> tuple[Network, dict[str, float], Evidence]:
+    """An injection from the prior, and its fit. Odd seeds have three detectors."""
     model, network = get_model(name), noise(DETECTORS[: 2 + seed % 2], seed)
     prior = model.prior(PRIORS[name], (20, 448))
     rng = np.random.default_rng([seed, 1])
@@ -32,6 +33,12 @@ def quantiles(name: str, seed: int) -> dict[str, Any]:
     found = evidence(
         network, model, trigger_time=TRIGGER, priors=PRIORS[name], error=0.2, seed=seed + 1000
     )
+    return network, truth, found
+
+
+def quantiles(name: str, seed: int) -> dict[str, Any]:
+    """The share of the posterior below each true value."""
+    _, truth, found = fitted(name, seed)
     posterior = found.posterior
     below = {key: (posterior[key] < truth[key]).mean() for key in found.priors.non_fixed_keys}
     snr = posterior.network_optimal_snr.median()

@@ -15,11 +15,13 @@ import pandas as pd
 from benchmarks.followup import (
     brute_force,
     calibration,
-    estimates,
+    gains,
     nested,
     precessing,
     predictive,
+    reconstructions,
     scatter,
+    sky,
 )
 
 CHECKS = {
@@ -27,7 +29,9 @@ CHECKS = {
     "scatter": scatter,
     "calibration": calibration,
     "nested": nested,
-    "estimates": estimates,
+    "gains": gains,
+    "sky": sky,
+    "reconstructions": reconstructions,
     "precessing": precessing,
     "predictive": predictive,
 }

@@ -2,8 +2,9 @@
 
     python -m benchmarks.followup.verdicts SET [--models cusp,bbh] [--count N] [--first-seed N]
 
-The sets are events, quiet, cwb, glitches and signals. Each case is added to results/SET.jsonl as
-it ends, and is not run again: delete that file to measure afresh.
+The sets are events, quiet, cwb, and three that are injected in real noise: pairs, signals and
+beside. Each case is added to results/SET.jsonl as it ends, and is not run again: delete that file
+to measure afresh. Seeds from 10,000 are for tuning, and draw the glitches that the prior knows.
 """
 
 import argparse
@@ -13,14 +14,18 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 
-from followup.analysis import analyse, prepare
+from benchmarks.followup.fit_glitches import KOI_FISH
+from followup.analysis import analyse, cleaned, load
 from followup.settings import Settings
 from tests.followup import transients
 
 PUBLIC, CWB = Path("../shared/public/strain"), Path("../shared/cwb/strain")
+NOISE, FITS = Path("../shared/public/noise"), Path("../shared/public/glitches/fits.csv")
+TUNING = 10_000
 HL, HLV = ["H1", "L1"], ["H1", "L1", "V1"]
 SUPPLIED = {"psd_source": {name: PUBLIC / f"{name}_GW231123_psd.txt" for name in HL}}
 EVENTS = [
@@ -50,6 +55,8 @@ def cases(name: str, seeds: range) -> Iterator[Case]:
         for label, truth, gps, detectors, more in EVENTS:
             settings = {"trigger_time": gps, "detectors": detectors, "data_source": PUBLIC} | more
             yield {"case": label, "truth": truth}, settings
+        for row in pd.read_csv(NOISE / "events.csv").itertuples():
+            yield {"case": row.event, "truth": "signal"}, _in_noise(row.event, row.gps_time)
     elif name == "quiet":
         for first, step, count, detectors in QUIET:
             for gps in first + step * np.arange(count):
@@ -63,26 +70,58 @@ def cases(name: str, seeds: range) -> Iterator[Case]:
             yield about, settings | {"psd_source": psds}
     else:
         for seed in seeds:
-            detectors = HLV if seed % 7 == 6 else HL
-            psds = {name: "AdV" if name == "V1" else "aLIGO_O4_high" for name in detectors}
-            settings = {"trigger_time": 1.3e9, "detectors": detectors, "data_source": "gaussian"}
-            truth = "glitch" if name == "glitches" else "signal"
-            yield {"case": seed, "truth": truth}, settings | {"psd_source": psds, "seed": seed}
+            truth = "glitch" if name == "pairs" else "signal"
+            yield {"case": seed, "truth": truth}, real_noise(seed) | {"seed": seed}
+
+
+def _in_noise(event: str, times: float | dict) -> dict:
+    sources = {name: NOISE / f"{name}_{event}.hdf5" for name in HL}
+    return {"trigger_time": times, "detectors": HL, "data_source": sources}
+
+
+def real_noise(seed: int) -> dict:
+    """A slide of the strain round an event, with that event in neither segment."""
+    rng = np.random.default_rng([1, seed])
+    events = pd.read_csv(NOISE / "events.csv").query("seconds > 40")
+    event = events.sample(weights="seconds", random_state=rng).iloc[0]
+    with h5py.File(NOISE / f"H1_{event.event}.hdf5") as file:
+        start = next(iter(file.values())).attrs["x0"]
+    times = start + rng.random() + np.arange(9, event.seconds - 4)
+    times = times[(times < event.gps_time - 4) | (times > event.gps_time + 8)]
+    return _in_noise(event.event, dict(zip(HL, rng.choice(times, 2), strict=True)))
+
+
+def real_glitch(detector: str, least: float, seed: int, rng: np.random.Generator) -> pd.Series:
+    fits = pd.read_csv(FITS)[int(seed < TUNING) :: 2]
+    fits = fits[(fits.ifo == detector) & (fits.snr >= least)]
+    weights = np.where(fits.kind == "Koi_Fish", KOI_FISH, 1)
+    return fits.sample(weights=weights, random_state=rng).iloc[0]
 
 
 def run(name: str, about: dict, settings: Settings) -> dict:
     began = time.process_time()
-    data = prepare(settings)
-    rng = np.random.default_rng(settings.seed)
-    if name == "glitches":
-        about = about | transients.add_glitches(data, rng)
-    elif name == "signals":
-        about = about | transients.add_signal(data, settings.seed, rng)
+    data, seed = load(settings), settings.seed
+    rng = np.random.default_rng([len(name), seed])
+    if name in ("signals", "beside"):
+        about = about | transients.add_signal(data, seed, rng)
+    if name == "beside":
+        own, delay = rng.integers(2), rng.choice([-1, 1]) * 0.05 * 80 ** rng.random()
+        fit = real_glitch(HL[own], 20, seed, rng)
+        # The segment ends 1.25 s after the trigger, and a later glitch would wrap round.
+        transients.add_glitch(data, own, fit, delay := delay if delay < 0.8 else -delay)
+        about |= {"glitch": fit.kind, "glitch_snr": fit.snr, "delay": round(delay, 3)}
+    if name == "pairs":
+        fits, lag = [real_glitch(each, 8, seed, rng) for each in HL], rng.uniform(-0.005, 0.005)
+        for own, fit in enumerate(fits):
+            transients.add_glitch(data, own, fit, lag * (-1) ** own)
+        about = about | {"kind": " + ".join(x.kind for x in fits), "snrs": [x.snr for x in fits]}
+    data = cleaned(settings, data)
     found = analyse(settings, data)
     margin = found.verdict.signal_against_glitch
     return about | {
         "verdict": found.verdict.label,
         "model": found.verdict.model,
+        "removed": data.glitches,
         "signal_against_glitch": None if margin is None else round(margin, 2),
         "log_bayes_factors": {
             fit.label: round(score.log_bayes_factor, 2) for fit, score in found.scores.items()
@@ -95,7 +134,7 @@ def run(name: str, about: dict, settings: Settings) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", choices=["events", "quiet", "cwb", "glitches", "signals"])
+    parser.add_argument("set", choices=["events", "quiet", "cwb", "pairs", "signals", "beside"])
     parser.add_argument("--models", dest="model_names", default=argparse.SUPPRESS)
     parser.add_argument("--error", type=float, default=argparse.SUPPRESS)
     parser.add_argument("--count", type=int, default=100)

@@ -119,5 +119,5 @@ def make_plan(campaign: Campaign) -> Plan:
 def _settings(campaign: Campaign, number: int, **changes: Any) -> Settings:
     values: dict[str, Any] = {key: getattr(campaign, key) for key in Recipe.model_fields}
     times = {name: campaign.time_of(name, number) for name in campaign.detectors}
-    values |= {"injections": [], "trigger_time": times} | changes
+    values |= {"injections": [], "trigger_time": times, "remove_glitches": False} | changes
     return Settings.model_construct(**values)

@@ -40,7 +40,7 @@ class Source:
         options = dict(self.model.options)
         return Injection(model=self.model.name, parameters=values, snr=self.snr, options=options)
 
-    def departures(self, recovery: "Source", band: Band) -> list[str]:
+    def departures(self, recovery: Source, band: Band) -> list[str]:
         """How these signals differ from draws from the prior that recovers them."""
         assumed = recovery.prior(band)
         differing = [

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from followup.settings import EVERY_DETECTOR, ByDetector, ModelOptions, Recipe, Section, Time, Value
+from followup.settings import EVERY_DETECTOR, ByDetector, ModelOptions, Recipe, Section, Time
 
 NOISE = "noise"  # in the place of a model: nothing is injected
 TIME_OFFSET = "time_offset"  # the arrival at the geocentre, in seconds after the trigger
@@ -15,7 +15,7 @@ OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"  # a row's status
 MOST_LABELS = 1000
 MOST_REALISATIONS = 100_000
 
-Several = Annotated[
+type Several[Value] = Annotated[
     list[Value],
     BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
     Field(min_length=1),

@@ -33,7 +33,7 @@ class Waveforms:
     def __len__(self) -> int:
         return len(self.coefficients)
 
-    def within(self, band: slice) -> "Waveforms":
+    def within(self, band: slice) -> Waveforms:
         return Waveforms(self.coefficients, self.basis[:, band], self.envelope[band])
 
 

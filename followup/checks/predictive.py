@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 
-from followup.evidence import evidence
-from followup.glitch.tiling import tile_all
+from followup.evidence.pieces import piecewise
+from followup.glitch.tiling import excess_power
 from followup.network import Network
 from followup.waveforms import Model
 
@@ -44,7 +43,7 @@ def replicate(
 ) -> pd.DataFrame:
     """A row a replicate. Each depends on `seed` and its number alone, so batches can be joined.
 
-    `fit` has the trigger time, window and priors that `evidence` was given for the data.
+    `fit` has the trigger time, window, priors and engine that `piecewise` was given for the data.
     """
     network = copy.deepcopy(network)
     arrival = float(posterior["geocent_time"].median())
@@ -53,8 +52,8 @@ def replicate(
     for number in numbers:
         rng = np.random.default_rng([seed, number, *model.name.encode()])
         truth = posterior.iloc[[rng.integers(len(posterior))]]
-        network.strain = _mean_signal(network, model, truth) + _noise(network, rng)
-        found = evidence(
+        network.strain = _mean_signal(network, model, truth) + network.noise(rng)
+        found = piecewise(
             network, model, error=ERROR, seed=int(rng.integers(2**31)), guide=posterior, **fit
         )
         residual = _residual(network, model, found.posterior, arrival)
@@ -71,28 +70,14 @@ def p_values(log_bayes_factor: float, replicates: pd.DataFrame) -> Predictive:
 
 
 def _residual(network: Network, model: Model, posterior: pd.DataFrame, time: float) -> float:
-    """Take the fitted signal out of `network`, in place, and measure the excess power left.
-
-    That is the log-likelihood ratio of the most significant box of time and frequency near `time`.
-    """
+    """Take the fitted signal out of `network`, in place, and measure the excess power left."""
     draws = posterior.sample(MEAN_OF, replace=True, random_state=0)
     network.strain -= _mean_signal(network, model, draws)
-    ratios = []
-    for tiling in tile_all(network, time, REACH):
-        pixels = len(network) * np.diff(tiling.bands).ravel()
-        power = np.maximum(tiling.energies()[:, tiling.times].sum(axis=0).max(axis=0) / pixels, 1)
-        ratios.append(np.max(pixels * (power - 1 - np.log(power))))
-    return float(max(ratios))
+    return excess_power(network, time, REACH)
 
 
 def _mean_signal(network: Network, model: Model, draws: pd.DataFrame) -> np.ndarray:
     return np.mean([model.responses(network, draw) for draw in draws.to_dict("records")], axis=0)
-
-
-def _noise(network: Network, rng: Generator) -> np.ndarray:
-    psd = np.array([np.where(d.frequency_mask, d.power_spectral_density_array, 0) for d in network])
-    white = rng.standard_normal(2 * psd.size).view(complex).reshape(psd.shape)
-    return white * np.sqrt(psd * network[0].duration / 4)
 
 
 def _share(extreme: pd.Series) -> tuple[float, float]:

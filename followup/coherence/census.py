@@ -20,7 +20,7 @@ class Census:
     log_rates: np.ndarray  # (families, detectors, *CELLS): per second, over the flat prior
 
     @classmethod
-    def take(cls, weights: np.ndarray, times: np.ndarray, seconds: float) -> "Census":
+    def take(cls, weights: np.ndarray, times: np.ndarray, seconds: float) -> Census:
         """From slid triggers' `weights` and `times`, which lie in `seconds` of each detector."""
         _, glitches, places = parts(weights)
         counts = np.zeros((*glitches.shape[1:], *CELLS))
@@ -34,15 +34,18 @@ class Census:
 
     def at(self, weights: np.ndarray) -> np.ndarray:
         """The `log_rates` of these triggers' glitches, shape (triggers, families, detectors)."""
-        from scipy import ndimage  # late, since a model without a census needs none of SciPy
-
-        cells = np.nan_to_num(parts(weights)[2]) * CELLS - 0.5
-        rates = np.empty(cells.shape[:3])
+        places = np.nan_to_num(parts(weights)[2])
+        rates = np.empty(places.shape[:3])
         for k, detector in np.ndindex(rates.shape[1:]):
-            rates[:, k, detector] = ndimage.map_coordinates(
-                self.log_rates[k, detector], cells[:, k, detector].T, order=1, mode="nearest"
-            )
+            rates[:, k, detector] = look_up(self.log_rates[k, detector], places[:, k, detector])
         return rates
+
+
+def look_up(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """One family's and detector's table at places of shape (glitches, 3)."""
+    from scipy import ndimage  # late, since a model without a census needs none of SciPy
+
+    return ndimage.map_coordinates(table, (places * CELLS - 0.5).T, order=1, mode="nearest")
 
 
 def _repeats(times: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ def echoes(first: str, second: str) -> Echoes:
     They are drawn by the volume that the first detector sees, since it has seen one.
     """
     rng, count = np.random.default_rng(0), 8 * SOURCES
-    patterns, delays = Network(map(empty_interferometer, (first, second))).isotropic(count, rng)
+    patterns, delays, _ = Network(map(empty_interferometer, (first, second))).isotropic(count, rng)
     kind = rng.integers(3, size=(count, 1))
     ellipticity = np.where(kind == 1, rng.uniform(-1, 1, (count, 1)), 0)
     # Each detector's response to two independent waveforms; only unpolarised sources have both.

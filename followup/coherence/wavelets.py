@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -17,11 +18,10 @@ from followup.coherence.cut import (
     power,
 )
 from followup.data.stretch import BAND
+from followup.waveforms.pulses import NOISE_CENTRE, NOISE_WIDTH, log_spectrum
 
-# A wavelet's centre and width are in ln f, once whitened by a typical noise curve. That curve is
-# itself the shape of a flat spectrum.
-NOISE_CENTRE, NOISE_WIDTH = 130.0, 0.9
 WIDTHS = np.r_[np.geomspace(NOISE_WIDTH, 0.17, 7), np.geomspace(0.11, 0.009, 6)]
+SPANS = -np.gradient(np.log(WIDTHS))  # of ln width, that each stands for
 CENTRE_STEP = 0.45  # in widths: on average 1% of the energy is lost between two
 CENTRES = 6  # on each side of the trigger's frequency
 TIME_STEP = 0.7  # of a wavelet's duration: near enough to interpolate its peak
@@ -75,6 +75,11 @@ def wavelets(cut: Cut) -> Family:
     return Family(energies, np.ones(len(table)), table[:, 2], windows, table[:, :2], fit)
 
 
+def places(frequency: Any, width: Any) -> tuple[Any, Any]:
+    """Where a wavelet lies in frequency and in length, from 0 to 1 evenly under the prior."""
+    return np.log(frequency / BAND[0]) / FREQUENCY_RANGE, np.log(NOISE_WIDTH / width) / SPANS.sum()
+
+
 def _peaks(series: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Where each row peaks, and how high, by a Gaussian through its three highest samples."""
     tops, near = [], []
@@ -92,7 +97,7 @@ def _peaks(series: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 @cache
 def _bank(row: int, middle: int) -> _Bank:
     """The wavelets lie on one lattice, whatever the trigger."""
-    width, spans = WIDTHS[row], -np.gradient(np.log(WIDTHS))
+    width = WIDTHS[row]
     centres = (middle + np.arange(-CENTRES, CENTRES + 1)) * CENTRE_STEP * width
     hertz = NOISE_CENTRE * np.exp(centres)
     durations = (1 / (2 * np.pi * width * hertz.clip(*BAND))).clip(BRIEFEST)
@@ -100,14 +105,12 @@ def _bank(row: int, middle: int) -> _Bank:
     seconds = float(np.clip(2 ** np.ceil(np.log2(12 * duration)), SHORTEST, SECONDS))
     low, high = np.clip(hertz[[0, -1]] * np.exp([-4 * width, 4 * width]), BAND[0] - 2, BAND[1])
     bins = slice(int(low * seconds), int(high * seconds) + 1)
-    logs = np.log(np.arange(bins.start, bins.stop) / seconds / NOISE_CENTRE)
-    shapes = (logs / NOISE_WIDTH) ** 2 / 2 - ((logs - centres[:, None]) / width) ** 2 / 2
+    shapes = log_spectrum(np.arange(bins.start, bins.stop) / seconds, hertz[:, None], width)
     shapes = np.exp((shapes - shapes.max(axis=1, keepdims=True)).clip(-15)).astype(np.float32)
 
-    size = fft.next_fast_len(max(len(logs), int(seconds / duration / TIME_STEP)))
+    size = fft.next_fast_len(max(shapes.shape[1], int(seconds / duration / TIME_STEP)))
     last = int(max(TIMING, 1.5 * duration) * size / seconds) + 1
-    prior = CENTRE_STEP * width / FREQUENCY_RANGE * spans[row] / spans.sum()
-    length = np.log(NOISE_WIDTH / width) / spans.sum()
-    columns = np.log(hertz / BAND[0]) / FREQUENCY_RANGE, length, np.log(prior), durations
+    prior = CENTRE_STEP * width / FREQUENCY_RANGE * SPANS[row] / SPANS.sum()
+    columns = *places(hertz, width), np.log(prior), durations
     table = np.column_stack(np.broadcast_arrays(*columns))
     return _Bank(seconds, bins, shapes, duration, size, np.arange(-last, last + 1), table)

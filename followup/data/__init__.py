@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from bilby.gw.detector import Interferometer, PowerSpectralDensity
 from scipy.stats import chi2
 
-from followup.data import mismatch, segment
+from followup.data import mismatch, quality, segment
 from followup.data.injections import inject, lead_time
-from followup.data.inpainting import Span
+from followup.data.inpainting import inpainted, within
 from followup.data.psd import ROLL_OFF, Curve, estimate_curve, read_curve
-from followup.data.strain import load_strain, simulate_strain
+from followup.data.strain import NoStrainError, Strain, load_strain, simulate_strain
 from followup.network import Band, Network, empty_interferometer, whitened
 from followup.settings import Recipe, Settings
 from followup.waveforms import Model
 
 LONGEST_DELAY = 0.06  # seconds: light across the Earth, and a search's timing error
+GATE_MARGIN = 0.05  # seconds inpainted on each side of a gate, whose edges ring once resampled
 USUAL_LEVELS = (0.8, 1.25)  # of the noise's power over its PSD; beyond them a result has a note
 
 
@@ -30,15 +32,26 @@ class Data:
     shifts: dict[str, float]  # seconds from the first detector's clock to each one's
     noise_levels: dict[str, float]  # the variance of the whitened noise, which should be 1
     psd_origins: dict[str, str]
-    notes: list[str]
-    # These three are by detector, and hold only the detectors that have any.
-    gates: dict[str, list[Span]] = field(default_factory=dict)  # GPS; inpainted
+    findings: list[str]  # the notes, but for those on the noise levels
+    # The rest are by detector, and hold only the detectors that have any.
+    gates: dict[str, list[list[float]]] = field(default_factory=dict)  # GPS; inpainted
     hardware_injections: dict[str, list[str]] = field(default_factory=dict)  # their kinds
-    vetoes: dict[str, list[str]] = field(default_factory=dict)  # the quality flags that fail
+    glitches: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # that were removed
+    removed: dict[str, np.ndarray] = field(default_factory=dict)  # the spectrum that went with them
+    census: dict[str, np.ndarray] = field(default_factory=dict)  # a search's own glitches
 
     @property
     def network(self) -> Network:
         return Network(self.interferometers)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.findings + [
+            f"The noise in {name} has {level:.2g} times the power of its PSD, "
+            "which scales ln B alike."
+            for name, level in self.noise_levels.items()
+            if not USUAL_LEVELS[0] < level < USUAL_LEVELS[1]
+        ]
 
 
 def known_curves(recipe: Recipe) -> dict[str, Curve]:
@@ -96,12 +109,39 @@ def load_data(
             mismatch.refuse_mismatch(curves[name], strain, bands[name], (start, start + duration))
         used = detector.frequency_array[detector.frequency_mask]
         detector.power_spectral_density = PowerSpectralDensity(used, curves[name].at(used))
-    levels = {name: noise_level(detector) for name, detector in detectors.items()}
+    gates = {
+        name: spans
+        for name, strain in strains.items()
+        if (spans := _gates(strain, time, (start, start + duration), settings.time_window))
+    }
+    for name, spans in gates.items():
+        filled = inpainted(detectors[name], detectors[name].frequency_domain_strain, spans)
+        detectors[name].strain_data.frequency_domain_strain = filled
+    levels = {name: noise_level(each, gates.get(name, [])) for name, each in detectors.items()}
     network = Network(detectors.values())
     for injection in settings.injections:
         inject(network, injection, time)
-    notes = _notes(extent, (-start, start + duration), settings.time_window, levels)
-    return Data(network, time, band, shifts, levels, origins, notes)
+    hardware, notes = quality.check(settings, {name: time + shifts[name] for name in detectors})
+    notes += _notes(extent, (-start, start + duration), settings.time_window)
+    notes += [
+        f"{name} is gated from {first - time:+.2f} to {last - time:+.2f} s, which is inpainted."
+        for name, spans in gates.items()
+        for first, last in spans
+    ]
+    return Data(network, time, band, shifts, levels, origins, notes, gates, hardware)
+
+
+def _gates(
+    strain: Strain, time: float, span: tuple[float, float], window: float
+) -> list[list[float]]:
+    """Those in the segment, in GPS seconds."""
+    gates = [(first - GATE_MARGIN, last + GATE_MARGIN) for first, last in strain.gates()]
+    if any(first < window and last > -window for first, last in gates):
+        raise NoStrainError(
+            f"{strain.source} is gated within the time_window. "
+            "Give ungated strain, or leave that detector out."
+        )
+    return [[float(time + a), float(time + b)] for a, b in gates if a < span[1] and b > span[0]]
 
 
 def _shift(difference: float) -> float:
@@ -123,24 +163,18 @@ def _design_curve(detector: Interferometer) -> Curve:
     return Curve(design.frequency_array, design.psd_array, "bilby's design curve")
 
 
-def noise_level(detector: Interferometer) -> float:
+def noise_level(detector: Interferometer, gates: Sequence[Sequence[float]] = ()) -> float:
     """By a median over the untapered samples, which a transient hardly moves."""
     edge = round(ROLL_OFF * detector.sampling_frequency)
     samples = whitened(detector, detector.frequency_domain_strain)[edge:-edge]
+    samples = samples[~within(detector, gates)[edge:-edge]]
     return float(np.median(samples**2) / chi2.median(1))
 
 
-def _notes(
-    extent: tuple[float, float], room: tuple[float, float], window: float, levels: dict[str, float]
-) -> list[str]:
-    notes = [
+def _notes(extent: tuple[float, float], room: tuple[float, float], window: float) -> list[str]:
+    return [
         f"The longest template lasts {needs:.1f} s {side} its arrival, but the segment has "
         f"{has - window:.1f} s. Such templates wrap round, and fit a real signal less well."
         for needs, has, side in zip(extent, room, ("before", "after"), strict=True)
         if needs > has - window
-    ]
-    return notes + [
-        f"The noise in {name} has {level:.2g} times the power of its PSD, which scales ln B alike."
-        for name, level in levels.items()
-        if not USUAL_LEVELS[0] < level < USUAL_LEVELS[1]
     ]

@@ -12,16 +12,15 @@ import lal
 import lalframe
 import numpy as np
 from gwpy.io import cache, gwf
-from gwpy.io.utils import file_path
 from gwpy.segments import Segment
 from gwpy.timeseries import TimeSeries
 
 from followup.errors import FollowupError
-from followup.text import read_lines
+from followup.text import local_path, read_lines
 
 STRAIN_SUFFIXES = {".gwf", ".hdf5", ".h5", ".hdf"}
-CACHE_SUFFIXES = {".lcf", ".cache", ".ffl", ".txt", ".lst"}
-GLOBBED = STRAIN_SUFFIXES | CACHE_SUFFIXES - {".txt"}  # a PSD often lies beside the strain
+CACHE_SUFFIXES = {".lcf", ".cache", ".ffl", ".txt", ".lst", ".in", ".frames"}
+GLOBBED = STRAIN_SUFFIXES | CACHE_SUFFIXES - {".txt", ".in"}  # PSDs and segments lie beside strain
 MAX_CACHE_MEGABYTES = 200
 
 
@@ -95,8 +94,11 @@ def _entries(listing: Path) -> Iterator[Path]:
             name = line if Path(line).suffix.lower() in STRAIN_SUFFIXES else None
             if name is None or len(line.split()) == 5:
                 name = cache.read_cache_entry(line, gpstype=float)
-            path = listing.parent / file_path(name)
-        except (ValueError, OverflowError):
+                name = line.split()[-1] if "://" in line.split()[-1] else name  # with its scheme
+            path = listing.parent / local_path(name)
+        except FollowupError as error:
+            raise FollowupError(f"{listing}, line {number}: {error}.") from None
+        except ValueError, OverflowError:
             raise FollowupError(
                 f"{listing}, line {number}: not a frame cache entry. Give one file a line."
             ) from None

@@ -15,8 +15,6 @@ RIDGE = 1e-10  # of the greatest weight. The band alone leaves the filling free,
 SETTLED = 1e-3  # the change in SNR squared at which to stop
 MOST_SWEEPS = 50
 
-Span = tuple[float, float]  # a start and an end, in seconds
-
 
 def inpainted(
     detector: Interferometer, spectrum: np.ndarray, holes: Iterable[Sequence[float]]

@@ -61,11 +61,11 @@ def refuse_mismatch(curve: Curve, strain: Strain, band: Band, segment: tuple[flo
 
 
 def _stretch(strain: Strain, start: float, end: float) -> tuple[float, int]:
-    """The start and the whole seconds of the segment with the good strain on either side."""
-    zeros = strain.start + np.flatnonzero(strain.values == 0) / strain.rate  # gates and gaps
+    """The start and whole seconds of the longest ungated strain in and round the segment."""
     first, last = strain.unbroken()
-    first = zeros[zeros < start].max(initial=max(first, min(start, -REACH)))
-    last = zeros[zeros >= end].min(initial=min(last, max(end, REACH)))
+    first, last = max(first, min(start, -REACH)), min(last, max(end, REACH))
+    edges = np.r_[first, np.ravel(strain.gates()), last].clip(first, last).reshape(-1, 2)
+    first, last = edges[np.diff(edges).argmax()]
     return first, math.floor(last - first + 0.25 / strain.rate)
 
 

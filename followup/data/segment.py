@@ -127,13 +127,14 @@ def off_source(
         for low, high in strain.stretches()
         for first, last in ((low, min(high, start)), (max(low, start + duration), high))
     ]
+    gates = [(strain.index(first), strain.index(last)) for first, last in strain.gates()]
     for seconds, enough in PSD_SEGMENTS.items():
         size = round(min(seconds, duration) * strain.rate)
         starts = [
             index
             for first, last in stretches
             for index in range(first, last - size + 1, size // 2)
-            if strain.values[index : index + size].any()  # some files fill gaps with zeros
+            if not any(index < end and begin < index + size for begin, end in gates)
         ]
         if len(starts) >= enough:
             starts.sort(key=lambda index: abs(index - strain.index(0)))

@@ -8,11 +8,13 @@ from gwpy.segments import Segment
 from gwpy.timeseries import TimeSeries
 
 from followup.data.frames import read_files, read_some
+from followup.data.inpainting import runs_of
 from followup.data.psd import Curve, taper
 from followup.errors import FollowupError
 from followup.network import Band
 
-MOST_ZEROS = 0.01  # of a segment's samples; more are a gate or a gap
+SILENT = 2e-24  # no detector's strain stays under this for SHORTEST_GATE; a filtered gap's does
+SHORTEST_GATE, LONGEST_GATE = 1 / 64, 2.0  # seconds; a longer silence is a gap
 
 
 class NoStrainError(FollowupError):
@@ -33,22 +35,21 @@ class Strain:
 
     def stretches(self) -> list[tuple[float, float]]:
         """The start and end of each run of good samples."""
-        edges = np.flatnonzero(np.diff(np.isfinite(self.values), prepend=False, append=False))
-        return [(first, last) for first, last in self.start + edges.reshape(-1, 2) / self.rate]
+        return self._spans(np.isfinite(self.values))
+
+    def gates(self) -> list[tuple[float, float]]:
+        """The same for each run of silence."""
+        spans = self._spans(np.abs(self.values) < SILENT)
+        return [(first, last) for first, last in spans if last - first >= SHORTEST_GATE]
+
+    def _spans(self, flags: np.ndarray) -> list[tuple[float, float]]:
+        return [(first, last) for first, last in self.start + runs_of(flags) / self.rate]
 
     def unbroken(self) -> tuple[float, float]:
         """The stretch that holds the trigger."""
         return next((start, end) for start, end in self.stretches() if start <= 0 < end)
 
     def spectrum(self, start: float, duration: float, rate: float) -> np.ndarray:
-        """The `transform` of a segment that has no gate in it."""
-        if np.mean(self.values[self.index(start) : self.index(start + duration)] == 0) > MOST_ZEROS:
-            raise FollowupError(
-                f"{self.source} has a gap filled with zeros near the trigger. Give ungated strain."
-            )
-        return self.transform(start, duration, rate)
-
-    def transform(self, start: float, duration: float, rate: float) -> np.ndarray:
         """A segment, tapered and transformed. Dropping its high frequencies needs no filter."""
         first, size = self.index(start), round(duration * self.rate)
         values = self.values[first : first + size]
@@ -76,6 +77,14 @@ def load_strain(
             f"{source}: no strain at GPS {time:.3f}. Check trigger_time and data_source."
         )
     strain = _join(pieces, time, reach, source)
+    for first, last in strain.gates():
+        if first <= 0 < last:
+            raise NoStrainError(
+                f"{source}: the strain is silent at GPS {time:.3f}, in a gate or a gap. "
+                "Give ungated strain, or leave that detector out."
+            )
+        if last - first > LONGEST_GATE:
+            strain.values[strain.index(first) : strain.index(last)] = np.nan
     if not np.isfinite(strain.values[strain.index(0) - 1 : strain.index(0) + 2]).all():
         raise NoStrainError(
             f"{source}: the strain is NaN at GPS {time:.3f}. Leave out a detector that was off."

@@ -72,7 +72,7 @@ def _ungated(strain: Strain) -> Strain:
 def _whiten_run(
     strain: Strain, signals: Strain | None, start: int, seconds: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    spectrum = strain.transform(start, seconds, RATE)
+    spectrum = strain.spectrum(start, seconds, RATE)
     frequencies = np.arange(len(spectrum)) / seconds
     low, high = BAND[0] - RAMP / 2, min(BAND[1], USABLE * strain.rate / 2)
     inside = np.minimum(frequencies - low, high - frequencies) / RAMP
@@ -95,7 +95,7 @@ def _whiten_run(
         filled = replace(
             signals, values=np.nan_to_num(own), start=signals.start + first / signals.rate
         )
-        white.append(filtered(filled.transform(start, seconds, RATE)))
+        white.append(filtered(filled.spectrum(start, seconds, RATE)))
         lacking = np.isnan(own).reshape(seconds, -1).any(axis=1)
         white[1].reshape(seconds, -1)[lacking] = np.nan
     return np.array(white), np.interp(GAIN_FREQUENCIES, frequencies, gain)

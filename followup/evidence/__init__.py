@@ -14,7 +14,15 @@ from bilby.gw.detector import Interferometer
 from followup.errors import FollowupError
 from followup.evidence.bank import Bank, bank_evidence, suits_bank
 from followup.evidence.marginalised import marginalise
-from followup.evidence.problem import MARGINALISED, Evidence, Fit, Problem, Score, Scores
+from followup.evidence.problem import (
+    LEAST_ALLOWED,
+    MARGINALISED,
+    Evidence,
+    Fit,
+    Problem,
+    Score,
+    Scores,
+)
 from followup.evidence.samplers import sample
 from followup.network import Band, Network
 from followup.waveforms import Model, Priors
@@ -69,10 +77,7 @@ def evidence(
     """
     began = time.process_time()
     network = Network(interferometers)
-    _check(network, trigger_time, time_window)
-    problem = Problem(network, model, model.prior(priors, network.band))
-    window = trigger_time - time_window, trigger_time + time_window
-    problem.prior["geocent_time"] = Uniform(*window, name="geocent_time")
+    problem = pose(network, model, priors, trigger_time, time_window)
     if sampler := get_engine(engine).sampler_for(model, priors, network.band):
         found = sample(problem, sampler, seed, sampler_settings or {})
     else:
@@ -81,6 +86,21 @@ def evidence(
             found = marginalise(problem, error, max_waveforms, rng, guide)
     found.statistics["cpu_seconds"] = time.process_time() - began
     return found
+
+
+def pose(
+    network: Network, model: Model, priors: Priors | None, trigger_time: float, time_window: float
+) -> Problem:
+    _check(network, trigger_time, time_window)
+    prior, allows = model.prior(priors, network.band), model.constraint(priors, network.band)
+    window = trigger_time - time_window, trigger_time + time_window
+    prior["geocent_time"] = Uniform(*window, name="geocent_time")
+    if (problem := Problem(network, model, prior, allows)).allowed_share < LEAST_ALLOWED:
+        raise FollowupError(
+            f"The constraints leave under {LEAST_ALLOWED:.0%} of {model.name}'s prior. "
+            "Narrow the priors themselves."
+        )
+    return problem
 
 
 def _check(network: Network, trigger_time: float, time_window: float) -> None:

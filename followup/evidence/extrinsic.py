@@ -37,6 +37,7 @@ class ExtrinsicIntegral:
     def __init__(self, problem: Problem) -> None:
         model, window = problem.model, problem.prior["geocent_time"]
         self._problem, self._model, self._prior = problem, model, problem.prior
+        self.network = problem.network
         self.filter = MatchedFilter(problem.network, window.minimum, window.maximum)
         self.geometry = Geometry(problem)
         self.shape = [
@@ -60,6 +61,8 @@ class ExtrinsicIntegral:
         blocks = [self._average(rows[at], angles[at], log_density[at], rng) for at in parts]
         found = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
         samples = self._problem.samples(values | found, found["overlap"], found["power"])
+        barred = np.logical_not(np.broadcast_to(self._problem.allows(samples), len(samples)))
+        found["average"][barred] = found["terms"][barred] = IMPOSSIBLE
         return Averages(found["average"], found["effective"], samples, found["terms"])
 
     def cubes(self, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -71,9 +74,8 @@ class ExtrinsicIntegral:
         self, rows: list[dict], angles: np.ndarray, log_density: np.ndarray, rng: Generator
     ) -> Columns:
         frequencies = self.filter.frequencies
-        filtered = self.filter(
-            self._model.polarisations(frequencies, self._reference | row) for row in rows
-        )
+        templates = (self._model.template(frequencies, self._reference | row) for row in rows)
+        filtered = self.filter(templates, circular=bool(self._model.ellipse))
         with np.errstate(divide="ignore"):
             columns, terms = self._complete(filtered, angles, rng)
         terms = np.maximum(terms, IMPOSSIBLE)

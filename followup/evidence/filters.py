@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import scipy.fft
@@ -14,6 +15,7 @@ from followup.network import Network, span
 EARTH_RADIUS = 0.0214  # light-seconds: the most that a detector's arrival leads or lags
 OVERSAMPLING = 5  # samples a cycle at the top of the band, where the spline then errs by 2e-5
 TAPS = 8  # the spline's order, on which that error and Zoom's leakage rest
+CACHED = 2**14  # frequencies times templates that are filtered at once
 
 # Row p takes the TAPS spline coefficients around a sample to the coefficient of fraction**p.
 _BASIS = BSpline.basis_element(np.arange(TAPS + 1.0))
@@ -89,18 +91,27 @@ class Zoom:
         self._window = np.asarray(window, np.float32)
         self.gain = np.sinc(frequencies * self.spacing) ** -TAPS / 2
 
-    def __call__(self, data: np.ndarray, templates: np.ndarray) -> np.ndarray:
-        """Re sum(data conj(template) exp(2 pi i f t)) for each pair; `data` must include `gain`."""
-        pairs = (len(data), len(templates))
+    def __call__(self, data: np.ndarray, templates: np.ndarray, circular: bool) -> np.ndarray:
+        """z by (detector, template, sample), from templates (template, polarisation, frequency).
+
+        A polarisation gives Re sum(data conj(h) exp(2 pi i f t)); `data` must include `gain`.
+        If `circular`, there is only h+, and hx is -i times it.
+        """
+        pairs = (len(data), *templates.shape[:2])
         fine = np.zeros((*pairs, self._blocks * self._thinning), np.complex64)
         band = fine[..., self._lead : self._lead + data.shape[-1]]
-        np.multiply(data[:, None], templates.conj(), out=band)
+        np.multiply(data[:, None, None], templates.conj(), out=band)
         shares = self._kernel @ fine.reshape(-1, self._thinning).T
-        coarse = np.zeros((*pairs, self._size // 2 + 1), np.complex64)
+        coarse = np.zeros((*pairs, self._size if circular else self._size // 2 + 1), np.complex64)
         for first, share in enumerate(shares, self._first):
             coarse[..., first : first + self._blocks] += share.reshape(*pairs, -1)
-        series = scipy.fft.irfft(coarse, norm="forward", overwrite_x=True)
-        return series.take(self._kept, axis=-1) / self._window
+        inverse = scipy.fft.ifft if circular else scipy.fft.irfft
+        series = inverse(coarse, norm="forward", overwrite_x=True).take(self._kept, axis=-1)
+        if circular:
+            return series[:, :, 0].conj() * (2 / self._window)
+        z = np.zeros((*pairs[:2], len(self._kept), 2), np.float32)
+        z[..., : pairs[2]] = (series / self._window).swapaxes(2, 3)
+        return z.view(np.complex64)[..., 0]
 
 
 class MatchedFilter:
@@ -123,23 +134,27 @@ class MatchedFilter:
         shift = np.exp(2j * np.pi * self.frequencies * (earliest - first.start_time + half))
         self._unit = math.sqrt(weights.max())  # keeps single precision in range
         self._data = (strain * weights * shift * self._zoom.gain / self._unit).astype(np.complex64)
-        self._weights = np.repeat(weights, 2, axis=1)  # for real and imaginary parts alike
+        self._weights = np.repeat(weights / self._unit**2, 2, axis=1).T  # real and imaginary alike
+        self._batch = max(1, CACHED // len(self.frequencies))
 
-    def __call__(self, templates: Iterable[np.ndarray]) -> Filtered:
-        """Filter templates as `Model.polarisations` gives them."""
-        series, grams, norms = zip(*map(self._filter, templates), strict=True)
-        plus, cross, mixed = np.stack(grams, axis=-1)
-        skew = (plus - cross) / 2 - 1j * mixed
-        return Filtered(np.stack(series, axis=1), (plus + cross) / 2, skew, np.array(norms))
+    def __call__(self, templates: Iterable[np.ndarray], circular: bool = False) -> Filtered:
+        """Filter templates as `Model.template` gives them."""
+        remaining = iter(templates)
+        batches = iter(lambda: list(islice(remaining, self._batch)), [])
+        parts = zip(*(self._filter(np.array(each), circular) for each in batches), strict=True)
+        series, grams, norms = (np.concatenate(each, axis=1) for each in parts)
+        plus, cross, mixed = grams.transpose(2, 0, 1)
+        return Filtered(series, (plus + cross) / 2, (plus - cross) / 2 - 1j * mixed, norms[0])
 
-    def _filter(self, template: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        parts = np.ascontiguousarray(template, complex).view(float)
-        gram = np.zeros((3, len(self._weights)))
-        for row, (one, other) in enumerate([(0, 0), (1, 1), (0, 1)][: 2 * len(parts) - 1]):
-            gram[row] = self._weights @ (parts[one] * parts[other])
-        norm = max(math.sqrt(gram[:2].sum()), 1e-100)  # a template may lie wholly off the band
-
-        scaled = (parts * (self._unit / norm)).astype(np.float32).view(np.complex64)
-        real = self._zoom(self._data, scaled)
-        z = real[:, 0] + 1j * real[:, 1] if len(parts) == 2 else real[:, 0].astype(np.complex64)
-        return z, gram / norm**2, norm
+    def _filter(self, templates: np.ndarray, circular: bool) -> tuple[np.ndarray, ...]:
+        """The series, the polarisations' products and the norms, each by (detector, template)."""
+        parts = np.multiply(templates, self._unit, dtype=complex).view(float)
+        gram = np.zeros((len(self._data), len(parts), 3))
+        for k, (one, other) in enumerate([(0, 0), (1, 1), (0, 1)][: 2 * parts.shape[1] - 1]):
+            gram[..., k] = (parts[:, one] * parts[:, other] @ self._weights).T
+        if circular:
+            gram[..., 1] = gram[..., 0]
+        norm = np.sqrt(gram[..., :2].sum(axis=(0, 2))).clip(1e-100)  # one may lie off the band
+        parts /= norm[:, None, None]
+        z = self._zoom(self._data, parts.astype(np.float32).view(np.complex64), circular)
+        return z, gram / norm[:, None] ** 2, norm[None]

@@ -33,7 +33,11 @@ ANGLES_EFFECTIVE = 400  # that tempering must leave, so that no mode of 1% or mo
 ANGLES_CLIPPED = 20  # of their greatest weights
 ANGLES_SETTLED = 0.4  # a coldness; angles are drawn many times over, so a wide proposal does
 HIGHER_PEAK = 2.5  # a gain in ln L which shows that the search is still climbing
+CLEAR = 15  # a template's ln B that noise does not reach
 SETTLED_EFFECTIVE = 100  # templates that an evidence must rest on, at full effort
+# The weights' own variance misses the rare heavy ones that a run has not drawn, and more so in more
+# dimensions. By the scatter over seeds, the error grows by this share for each after the first.
+UNSEEN_TAIL = 0.08
 GUIDED_ROUNDS, GUIDED_EFFECTIVE = 3, 15  # a replicate needs only a rough evidence
 
 
@@ -62,7 +66,8 @@ class Search:
         self._shapes, self._angles = Proposal(dimensions), Proposal(integral.geometry.dimensions)
         self._batch = round(effort * BATCH * (1 + dimensions))
         self._effective = SHAPES_EFFECTIVE * (2 + dimensions) * effort
-        self._size = round(effort * FIRST_ROUND * 2 ** min(dimensions, 6))
+        self._survey = round(effort * FIRST_ROUND * 2 ** min(dimensions, 6))
+        self._size = min(self._survey, self._batch)
         self._draws = FEWEST_DRAWS
         self._recent: list[Population] = []
         self.rounds: list[Round] = []
@@ -74,16 +79,19 @@ class Search:
         """A few rounds near these posterior samples. If they are too few, the search goes on."""
         shapes, angles = self._integral.cubes(guide)
         self._shapes = around(shapes, SHAPE_KERNELS, self._rng)
-        self._angles = around(angles, ANGLE_KERNELS, self._rng)
+        if len(self._integral.network) > 1:  # one detector leaves the angles nearly free
+            self._angles = around(angles, ANGLE_KERNELS, self._rng)
         self._size, self._draws = self._batch, 2 * FEWEST_DRAWS
         for _ in range(GUIDED_ROUNDS):
             self._draw()
             yield self.rounds, GUIDED_EFFECTIVE
-        self._adapt()
 
     def adaptive(self, max_waveforms: int) -> Iterator[Attempt]:
         """Rounds that each learn from those before. Two in a row must be untempered to count."""
         settled: list[Round] = []
+        while not self.rounds or self._surveying():
+            self._draw()
+        self._adapt()
         while True:
             counts = not self._tempered
             latest = self._draw()
@@ -93,6 +101,11 @@ class Search:
             yield settled or [latest], needed
             if self.waveforms >= max_waveforms:
                 return
+
+    def _surveying(self) -> bool:
+        """Whether to go on drawing from the prior. A clear signal can be climbed at once."""
+        clear = max(each.shapes.log_likelihood.max() for each in self.rounds) > CLEAR
+        return self._shapes.uniform and not clear and self.waveforms < 0.8 * self._survey
 
     def _draw(self) -> Round:
         """Run a round with the present proposals."""
@@ -150,14 +163,18 @@ def marginalise(
     if not error > 0:
         raise FollowupError(f"The error wanted on ln B must be positive, not {error}.")
     effort = min(1, max(0.5, FULL_EFFORT_AT / error))
-    search = Search(ExtrinsicIntegral(problem), effort, rng)
+    integral = ExtrinsicIntegral(problem)
+    search, inflation = (
+        Search(integral, effort, rng),
+        1 + UNSEEN_TAIL * max(0, len(integral.shape) - 1),
+    )
     guided = search.guided(guide) if guide is not None else []
     for rounds, needed in chain(guided, search.adaptive(max_waveforms)):
         shapes = Population.join([each.shapes for each in rounds])
         log_weights = shapes.log_likelihood - shapes.log_density
         weights, size = softmax(log_weights), sum(each.size for each in rounds)
         effective = effective_size(weights)
-        reached = math.sqrt(max(1 / effective - 1 / size, 0))
+        reached = inflation * math.sqrt(max(1 / effective - 1 / size, 0))
         if converged := reached <= error and effective >= needed:
             break
 

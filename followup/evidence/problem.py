@@ -1,7 +1,9 @@
 """What either engine is asked, and what it answers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from followup.waveforms import Model
 
 MARGINALISED = "marginalised"  # the fast engine's name
 POSTERIOR_SAMPLES = 1000  # that it gives
+PRIOR_DRAWS, LEAST_ALLOWED = 500_000, 0.01  # to measure the share that constraints leave
+MOST_LOST = 0.2  # the error on ln B that a sampler's disallowed samples may cost
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Score:
     log_bayes_factor_error: float
     converged: bool = True  # if not, the two numbers above are no evidence
 
-    def plus(self, log_odds: float) -> "Score":
+    def plus(self, log_odds: float) -> Score:
         return Score(self.log_bayes_factor + log_odds, self.log_bayes_factor_error, self.converged)
 
 
@@ -52,6 +56,9 @@ class Evidence(Score):
     engine: str
     priors: PriorDict
     log_noise_evidence: float
+    setting: dict[
+        str, Any
+    ]  # the data and the waveform, as bilby's and bilby_pipe's results say them
 
     @property
     def score(self) -> Score:
@@ -75,7 +82,7 @@ class Evidence(Score):
             use_ratio=True,
             sampling_time=self.statistics["cpu_seconds"],
             num_likelihood_evaluations=self.statistics["likelihoods"],
-            meta_data={"converged": self.converged, "statistics": self.statistics},
+            meta_data={"converged": self.converged, "statistics": self.statistics} | self.setting,
         )
 
 
@@ -86,6 +93,7 @@ class Problem:
     network: Network
     model: Model
     prior: PriorDict
+    allows: Callable[[Any], Any] = lambda values: True  # the constraints, which `prior` leaves out
 
     @property
     def fixed(self) -> dict[str, float]:
@@ -109,9 +117,37 @@ class Problem:
             columns[f"{name}_matched_filter_snr"] = matched[:, index]
         return pd.DataFrame(columns)
 
+    @cached_property
+    def allowed_share(self) -> float:
+        """Of the prior."""
+        if np.ndim(
+            self.allows({key: self.prior[key].rescale(np.full(1, 0.5)) for key in self.prior})
+        ):
+            rng = np.random.default_rng(0)
+            draws = {key: self.prior[key].rescale(rng.random(PRIOR_DRAWS)) for key in self.prior}
+            return float(np.mean(self.allows(draws)))
+        return 1.0
+
+    def _constrained(
+        self, score: Score, posterior: pd.DataFrame, effective: int
+    ) -> tuple[Score, pd.DataFrame]:
+        """The same under the prior's allowed part, whatever the engine made of the rest."""
+        kept = posterior[np.broadcast_to(self.allows(posterior), len(posterior))]
+        if kept.empty:
+            return replace(score, converged=False), posterior
+        share = len(kept) / len(posterior)
+        lost = math.sqrt((1 - share) / (share * effective))
+        score = Score(
+            score.log_bayes_factor + math.log(share / self.allowed_share),
+            math.hypot(score.log_bayes_factor_error, lost),
+            score.converged and lost < MOST_LOST,
+        )
+        return score, kept.reset_index(drop=True)
+
     def answer(
         self, engine: str, score: Score, posterior: pd.DataFrame, **statistics: int
     ) -> Evidence:
+        score, posterior = self._constrained(score, posterior, statistics["effective_samples"])
         return Evidence(
             **vars(score),
             posterior=posterior,
@@ -119,4 +155,21 @@ class Problem:
             engine=engine,
             priors=self.prior,
             log_noise_evidence=-float(self.network.products(self.network.strain)[0].sum()) / 2,
+            setting=self._setting(),
         )
+
+    def _setting(self) -> dict[str, Any]:
+        first, options = self.network[0], self.model.options
+        ends = ("minimum_frequency", "maximum_frequency")
+        waveform = dict(zip(ends, map(float, self.network.band), strict=True))
+        waveform["reference_frequency"] = options.get("reference_frequency", self.network.band[0])
+        named = waveform | {"waveform_approximant": options.get("approximant", self.model.name)}
+        bands = {x.name: {key: float(getattr(x, key)) for key in ends} for x in self.network}
+        likelihood = {"waveform_arguments": named, "interferometers": bands}
+        grid = {
+            key: getattr(first, key) for key in ("duration", "sampling_frequency", "start_time")
+        }
+        return {
+            "likelihood": likelihood | grid,
+            "command_line_args": {key: repr(value) for key, value in named.items()},
+        }

@@ -27,8 +27,8 @@ class Proposal:
 
     def __init__(self, dimensions: int, kernels: Sequence[Kernels] = ()) -> None:
         self._dimensions = dimensions
-        self._uniform = not kernels
-        if self._uniform:
+        self.uniform = not kernels
+        if self.uniform:
             return
         self._centres, covariances = map(np.concatenate, zip(*kernels, strict=True))
         self._roots = np.linalg.cholesky(covariances)
@@ -46,7 +46,7 @@ class Proposal:
         One that falls outside the cube has no weight: it is put back in, with infinite density.
         """
         uniform = rng.random((size, self._dimensions))
-        if self._uniform:
+        if self.uniform:
             return uniform, np.zeros(size)
         kernel = rng.integers(len(self._centres), size=size)
         normal = rng.standard_normal(uniform.shape)
@@ -58,7 +58,7 @@ class Proposal:
 
     def density(self, points: np.ndarray) -> np.ndarray:
         """At points (size, dimension) in the cube, where the prior's is 1."""
-        if self._uniform:
+        if self.uniform:
             return np.ones(len(points))
         blocks = np.array_split(points, 1 + len(points) // 1024)  # each fits the processor's cache
         return PRIOR_SHARE + (1 - PRIOR_SHARE) * np.concatenate([*map(self._kernels, blocks)])

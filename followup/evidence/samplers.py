@@ -6,6 +6,7 @@ import math
 import os
 import signal
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,8 +16,11 @@ import bilby
 import joblib
 import numpy as np
 import pandas as pd
+from bilby.core.sampler import get_sampler_class
+from bilby.core.sampler.base_sampler import MCMCSampler, SamplerNotInstalledError
 from bilby.gw.likelihood import GravitationalWaveTransient
 
+from followup.errors import FollowupError
 from followup.evidence.problem import Evidence, Problem, Score
 from followup.network import Network
 from followup.settings import CHECKPOINT_EXIT_CODE, CHECKPOINT_VARIABLE
@@ -47,8 +51,20 @@ def bilby_likelihood(network: Network, model: Model, **settings: Any) -> Gravita
     return GravitationalWaveTransient(list(network), _Generator(network, model), **settings)
 
 
+def refuse_unless_evidential(sampler: str, settings: Mapping[str, Any]) -> None:
+    """A chain at one temperature would run for hours, and give no evidence."""
+    tempered = sampler == "ptemcee" or (sampler == "bilby_mcmc" and settings.get("ntemps", 1) != 1)
+    with warnings.catch_warnings(action="ignore"):  # that bilby 3 moves some to plugins
+        kind = get_sampler_class(sampler)
+    if sampler == "fake_sampler" or (issubclass(kind, MCMCSampler) and not tempered):
+        raise FollowupError(
+            f"engine: {sampler} gives no evidence, so no Bayes factor. Use auto or dynesty."
+        )
+
+
 def sample(problem: Problem, sampler: str, seed: int, settings: Mapping[str, Any]) -> Evidence:
     """Run `sampler` with the arrival time marginalised; `settings` go to `bilby.run_sampler`."""
+    refuse_unless_evidential(sampler, settings)
     network, model, prior = problem.network, problem.model, problem.prior
     sampled = copy.deepcopy(prior)  # bilby swaps the time for a jitter, in place
     # bilby resumes any checkpoint with the same label, whatever the data and priors were.
@@ -63,7 +79,12 @@ def sample(problem: Problem, sampler: str, seed: int, settings: Mapping[str, Any
         arguments = {"outdir": scratch, "seed": seed, **DEFAULTS.get(sampler, {}), **settings}
         arguments |= batch
         arguments |= {"label": f"{model.name}_{digest}", "use_ratio": True, "save": False}
-        result = bilby.run_sampler(likelihood, sampled, sampler=sampler, **arguments)
+        try:
+            result = bilby.run_sampler(likelihood, sampled, sampler=sampler, **arguments)
+        except SamplerNotInstalledError:
+            raise FollowupError(
+                f"engine: {sampler} is not installed. Install it, or use auto."
+            ) from None
 
     kept = result.posterior.sample(min(MAX_SAMPLES, len(result.posterior)), random_state=seed)
     rows = [
@@ -73,7 +94,7 @@ def sample(problem: Problem, sampler: str, seed: int, settings: Mapping[str, Any
     products = np.stack([network.products(model.responses(network, row)) for row in rows], axis=1)
     posterior = problem.samples(pd.DataFrame(rows), *products)
     value, calls = float(result.log_bayes_factor), int(result.num_likelihood_evaluations or 0)
-    score = Score(value, float(result.log_evidence_err), math.isfinite(value))  # MCMC gives none
+    score = Score(value, float(result.log_evidence_err), math.isfinite(value))
     counts = {"waveforms": calls, "likelihoods": calls, "effective_samples": len(rows)}
     return problem.answer(sampler, score, posterior, **counts)
 

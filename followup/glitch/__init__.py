@@ -7,28 +7,25 @@ the network, coherently, and to each detector alone, and those two evidences are
 import itertools
 import math
 
+import lal
 import numpy as np
-from scipy.stats import pareto
+from bilby.gw.detector import Interferometer
 
-from followup.evidence import Evidence, Fit, Score, Scores
+from followup.evidence import Fit, Score, Scores
 
-WAVELET, NOISE_BURST = SHAPES = ("wavelet", "noise_burst")
+WAVELET, PULSE, NOISE_BURST = SHAPES = ("wavelet", "pulse", "noise_burst")
 TWINS = Fit(NOISE_BURST, "twins")  # unrelated bursts that share their time, length and band
 
 # Priors. A search picks the glitches that are most like a signal.
 COINCIDENCE = 0.1  # seconds within which a second glitch lies
 LOOKALIKE_ODDS = 0.1  # that a glitch has a physical model's shape, against a flexible one
 TWIN_ODDS = 0.01  # that glitches are twins, against having nothing in common
-# Blips are faint, short, and low in frequency. Two are alike far more often than two wavelets from
-# a broad prior, so without their share of it their likeness would count as coherence.
-BLIP_SHARE = 0.5
-BLIP_RANGES = {"frequency": (30, 250), "Q": (1, 6)}
-BLIP_SNR = pareto(1.5, scale=6)  # the number louder than an SNR falls as its 1.5th power
 
 
 def shape_fits(detectors: list[str]) -> list[Fit]:
     """What every follow-up fits, whatever its models."""
-    return [*(Fit(shape, detector) for shape in SHAPES for detector in (None, *detectors)), TWINS]
+    fits = [Fit(shape, detector) for shape in SHAPES for detector in (None, *detectors)]
+    return [*fits, TWINS] if len(detectors) > 1 else fits
 
 
 def glitch_score(scores: Scores, time_window: float) -> Score:
@@ -42,7 +39,8 @@ def glitch_score(scores: Scores, time_window: float) -> Score:
     sets = np.array(list(itertools.product((0, 1), repeat=len(singles)))[1:])
     closeness = (sets.sum(axis=1) - 1) * math.log(time_window / COINCIDENCE)
     terms = sets @ values + closeness - math.log(len(sets))
-    total = np.logaddexp.reduce([*terms, scores[TWINS].log_bayes_factor + math.log(TWIN_ODDS)])
+    twins = [scores[TWINS].log_bayes_factor + math.log(TWIN_ODDS)] if TWINS in scores else []
+    total = np.logaddexp.reduce([*terms, *twins])
     error = np.linalg.norm(np.exp(terms - total) @ sets * errors)
     return Score(float(total), float(error), all(score.converged for score in singles))
 
@@ -58,16 +56,11 @@ def glitch_shapes(scores: Scores) -> dict[str, tuple[str, Score]]:
     return best
 
 
-def blip_gain(wavelet: Evidence) -> float:
-    """What the blips' share of the prior adds to ln B of a wavelet in one detector.
-
-    It is the posterior's mean ratio of the new prior to the old. The old one is uniform in ln hrss,
-    and so in ln SNR.
-    """
-    posterior, priors = wavelet.posterior, wavelet.priors
-    snr = posterior["network_optimal_snr"]
-    ratio = snr * BLIP_SNR.pdf(snr) * math.log(priors["hrss"].maximum / priors["hrss"].minimum)
-    for name, (low, high) in BLIP_RANGES.items():
-        mass = priors[name].cdf(high) - priors[name].cdf(low)
-        ratio *= posterior[name].between(low, high) / mass if mass else 0  # 0: out of band
-    return math.log(1 - BLIP_SHARE + BLIP_SHARE * np.mean(ratio))
+def overhead(detector: Interferometer, time: float) -> tuple[dict[str, float], float]:
+    """The priors of a linear wave from above, which is any glitch at less cost; and its delay."""
+    x, y, z = detector.vertex / np.linalg.norm(detector.vertex)
+    ra = (math.atan2(y, x) + lal.GreenwichMeanSiderealTime(time)) % (2 * math.pi)
+    place = ra, math.asin(z), time
+    plus, cross = (detector.antenna_response(*place, 0, mode) for mode in ("plus", "cross"))
+    priors = {"ra": ra, "dec": place[1], "psi": math.atan2(cross, plus) / 2, "ellipticity": 0}
+    return priors, float(detector.time_delay_from_geocenter(*place))

@@ -12,6 +12,7 @@ What remains is a sum over boxes, loudness and, for a network, sources on the sk
 import itertools
 from dataclasses import dataclass
 
+import lal
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.special import logsumexp, softmax
@@ -49,21 +50,36 @@ class Sources:
 
     delays: np.ndarray  # (sources, detectors): seconds after the first detector
     covariances: np.ndarray  # (sources, detectors, detectors), of the strain, to any scale
+    directions: np.ndarray  # (sources, 3), on axes fixed to the Earth
 
-    def take(self, rows: np.ndarray) -> "Sources":
-        return Sources(self.delays[rows], self.covariances[rows])
+    def take(self, rows: np.ndarray) -> Sources:
+        return Sources(self.delays[rows], self.covariances[rows], self.directions[rows])
 
 
 def noise_burst_evidence(
     network: Network, trigger_time: float, time_window: float, seed: int
 ) -> Score:
     """Against Gaussian noise. For a single detector it is exact."""
+    return _integrate(network, trigger_time, time_window, seed)[0]
+
+
+def noise_burst_sky(
+    network: Network, trigger_time: float, time_window: float, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The right ascensions, declinations and weights of the sources that the evidence sums."""
+    _, (x, y, z), weights = _integrate(network, trigger_time, time_window, seed)
+    return np.arctan2(y, x) + lal.GreenwichMeanSiderealTime(trigger_time), np.arcsin(z), weights
+
+
+def _integrate(
+    network: Network, trigger_time: float, time_window: float, seed: int
+) -> tuple[Score, np.ndarray, np.ndarray]:
     tilings = tile_all(network, trigger_time, time_window)
     grids = [_excess_power(tiling) for tiling in tilings]
     log_prior = np.concatenate([np.full(x.size, -np.log(x.size * len(grids))) for x in grids])
     guess = np.concatenate([grid.ravel() for grid in grids])
     if len(network) == 1:
-        return Score(float(logsumexp(log_prior + guess)), 0.0)
+        return Score(float(logsumexp(log_prior + guess)), 0.0), np.zeros((3, 0)), np.zeros(0)
 
     def box(index: int) -> Box:
         for tiling, grid in zip(tilings, grids, strict=True):
@@ -94,7 +110,8 @@ def noise_burst_evidence(
         if error < WANTED_ERROR:
             break
         best = boxes[np.argmax(by_box)]
-    return Score(float(_log_mean(log_weights)), float(error), bool(error < LARGEST_ERROR))
+    score = Score(float(_log_mean(log_weights)), float(error), bool(error < LARGEST_ERROR))
+    return score, sources.directions[: len(by_source)].T, by_source
 
 
 def twin_evidence(network: Network, trigger_time: float, time_window: float) -> Score:
@@ -109,13 +126,13 @@ def twin_evidence(network: Network, trigger_time: float, time_window: float) -> 
 
 def draw_sources(network: Network, count: int, rng: np.random.Generator) -> Sources:
     """Isotropic sources: half of them elliptically polarised, and half unpolarised."""
-    patterns, delays = network.isotropic(count, rng)
+    patterns, delays, directions = network.isotropic(count, rng)
     plus, cross = patterns.real, patterns.imag
 
     polarised = _outer(plus + 1j * rng.uniform(-1, 1, (count, 1)) * cross)
     covariances = np.where(rng.random((count, 1, 1)) < 0.5, polarised, _outer(plus) + _outer(cross))
     incoherence = loguniform(*INCOHERENCE).rvs((count, 1, 1), rng) * (1 - np.eye(len(network)))
-    return Sources(delays, np.ascontiguousarray(covariances * (1 - incoherence)))
+    return Sources(delays, np.ascontiguousarray(covariances * (1 - incoherence)), directions)
 
 
 def log_likelihood(box: Box, sources: Sources) -> np.ndarray:

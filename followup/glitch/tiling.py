@@ -35,6 +35,16 @@ def tile_all(network: Network, trigger: float, window: float) -> list[Tiling]:
     return [tiling for tiling in tilings if len(tiling.bands)]
 
 
+def excess_power(network: Network, time: float, window: float) -> float:
+    """The log-likelihood ratio of the most significant box of time and frequency near `time`."""
+    ratios = []
+    for tiling in tile_all(network, time, window):
+        pixels = len(network) * np.diff(tiling.bands).ravel()
+        power = np.maximum(tiling.energies()[:, tiling.times].sum(axis=0).max(axis=0) / pixels, 1)
+        ratios.append(np.max(pixels * (power - 1 - np.log(power))))
+    return float(max(ratios))
+
+
 def tile(network: Network, duration: float, trigger: float, window: float) -> Tiling:
     """Fourier transform overlapping slices. Untapered, a slice's pixels are independent."""
     first = network[0]
@@ -50,7 +60,7 @@ def tile(network: Network, duration: float, trigger: float, window: float) -> Ti
     twisted = slices * np.exp(-1j * np.pi * np.arange(size) / size)
     pixels = np.fft.fft(twisted, norm="ortho")[..., : size // 2]
     pixels *= np.exp(-2j * np.pi * np.outer(starts / rate, frequencies))
-    inside = (frequencies >= first.minimum_frequency) & (frequencies <= first.maximum_frequency)
+    inside = (frequencies >= network.band[0]) & (frequencies <= network.band[1])
     gains = [np.interp(frequencies, network.frequencies, each) for each in network.inverse_psd]
     low, count = np.argmax(inside) + 0.5, inside.sum()
     edges = np.unique(np.rint(np.geomspace(low, low + count, EDGES) - low).astype(int))

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from followup.errors import FollowupError
-from followup.waveforms import binaries, power_laws, sinusoids, supernovae
+from followup.waveforms import binaries, power_laws, pulses, sinusoids, supernovae, tables
 from followup.waveforms.family import Ellipse, Model, Priors
 
 __all__ = ["Ellipse", "Model", "Priors", "get_model", "model_names"]
@@ -23,10 +23,13 @@ _FACTORIES: tuple[Callable[..., Model], ...] = (
     sinusoids.damped_sine,
     sinusoids.sine_gaussian,
     sinusoids.wavelet,
+    pulses.pulse,
     supernovae.asymmetric_gaussian_chirplet,
     supernovae.ccsn_gaussian_triplet,
     supernovae.supernova,
     supernovae.supernova_pca,
+    tables.supernova_table,
+    tables.time_series,
     binaries.bbh,
     binaries.bns,
     binaries.eccentric_bbh,

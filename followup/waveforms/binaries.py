@@ -16,7 +16,8 @@ from bilby.gw.utils import calculate_time_to_merger
 
 from followup.errors import FollowupError
 from followup.network import Band
-from followup.waveforms.family import PHASE, Ellipse, Model, Priors
+from followup.waveforms.chirps import INTERPOLATED, FaceOn
+from followup.waveforms.family import PHASE, Ellipse, Extension, Model, Priors
 
 DATA_FILES = {"NRSur7dq4": "NRSur7dq4_v1.0.h5"}
 
@@ -40,6 +41,18 @@ NEUTRON_STARS = {
     "luminosity_distance": "UniformSourceFrame(10, 500)",
     **dict.fromkeys(("chi_1", "chi_2"), "AlignedSpin(a_prior=Uniform(0, 0.05))"),
     **dict.fromkeys(("lambda_1", "lambda_2"), "Uniform(0, 5000)"),
+}
+LIGHT = Extension("chirp_mass", minimum=5, clear=15)  # the lightest black holes seen have about 6
+
+
+def _masses(values: Any) -> tuple[Any, Any]:
+    return component_masses(values["chirp_mass"], values["mass_ratio"])
+
+
+DERIVED: dict[str, Callable[[Any], Any]] = {
+    "mass_1": lambda values: _masses(values)[0],
+    "mass_2": lambda values: _masses(values)[1],
+    "total_mass": lambda values: np.add(*_masses(values)),
 }
 
 
@@ -120,16 +133,20 @@ def _model(function: Callable, priors: Priors, approximant: str, reference: floa
     waveform = partial(
         binary, function=function, waveform_approximant=approximant, reference_frequency=reference
     )
-    return Model(waveform, priors, "luminosity_distance", longest=_inspiral, fast=False)
+    return Model(
+        waveform, priors, "luminosity_distance", longest=_inspiral, fast=False, derived=DERIVED
+    )
 
 
 def bbh(approximant: str = "IMRPhenomXAS", reference_frequency: float = 20) -> Model:
     spins = _spin_priors(approximant)
     priors = {**BLACK_HOLES, **spins}
     model = _model(source.lal_binary_black_hole, priors, approximant, reference_frequency)
+    model = replace(model, extension=LIGHT)
     if spins is PRECESSING or not _quadrupolar(model):
         return model
-    return replace(model, ellipse=Ellipse("theta_jn", _axes, circular=0, harmonic=2), fast=True)
+    quick = FaceOn(approximant, reference_frequency) if approximant in INTERPOLATED else None
+    return replace(model, ellipse=Ellipse("theta_jn", _axes, 0, 2, quick), fast=True)
 
 
 def bns(approximant: str = "IMRPhenomD_NRTidalv2", reference_frequency: float = 20) -> Model:

@@ -31,6 +31,7 @@ DISTRIBUTIONS = {
         core.Beta,
         core.Triangular,
         core.DeltaFunction,
+        core.Constraint,
         gw.AlignedSpin,
         gw.UniformComovingVolume,
         gw.UniformSourceFrame,
@@ -113,6 +114,8 @@ def _bare_name(node: ast.expr) -> str:
 
 
 def _check_proper(prior: core.Prior) -> None:
+    if isinstance(prior, core.Constraint):
+        return
     # bilby accepts LogUniform(0, 1) or Sine(-1, 1), and then draws nonsense.
     values = np.asarray(prior.rescale(np.linspace(0.01, 0.99, 9)))
     inside = np.isfinite(values) & (values >= prior.minimum) & (values <= prior.maximum)

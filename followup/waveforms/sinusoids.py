@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from bilby.core.prior import PriorDict
-from bilby.gw.source import sinegaussian
 from scipy.special import ndtr
 
 from followup.network import Band
@@ -23,9 +22,12 @@ def damped_cosine(
 def circular_sine_gaussian(
     frequencies: np.ndarray, hrss: float, frequency: float, Q: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """bilby's form, in which each polarisation carries `hrss`."""
-    strain = sinegaussian(frequencies, hrss=hrss, Q=Q, frequency=frequency)
-    return strain["plus"], strain["cross"]
+    """bilby's form, in which each polarisation carries `hrss`. Its own takes five times as long."""
+    ratios = frequencies / frequency
+    own, mirrored = (np.exp(np.maximum(-0.5 * (Q * (ratios + x)) ** 2, -60)) for x in (-1, 1))
+    scale, overlap = hrss * math.sqrt(Q / frequency / (2 * math.sqrt(math.pi))), math.exp(-(Q**2))
+    plus, cross = scale / math.sqrt(1 + overlap), -1j * scale / math.sqrt(1 - overlap)
+    return plus * (own + mirrored), cross * (own - mirrored)
 
 
 def elliptical_wavelet(
@@ -38,7 +40,7 @@ def elliptical_wavelet(
 ) -> np.ndarray:
     """A Gaussian in frequency, with `hrss` shared between the polarisations."""
     energy = 2 * math.sqrt(math.pi) * frequency / Q * ndtr(math.sqrt(2) * Q)
-    spectrum = np.exp(-0.5 * (Q * (frequencies / frequency - 1)) ** 2)
+    spectrum = np.exp(np.maximum(-0.5 * (Q * (frequencies / frequency - 1)) ** 2, -60))
     return polarise(spectrum, ellipticity, hrss / math.sqrt(energy) * np.exp(1j * phase))
 
 
@@ -51,6 +53,9 @@ def polarise(spectrum: np.ndarray, ellipticity: float, scale: complex = 1) -> np
 def _axes(ellipticity: Any) -> tuple[Any, Any]:
     major = (1 + ellipticity**2) ** -0.5
     return major, major * ellipticity
+
+
+ELLIPSE = Ellipse("ellipticity", _axes, circular=1, harmonic=1)  # of what `polarise` makes
 
 
 def _ring_down(prior: PriorDict, band: Band) -> tuple[float, float]:
@@ -86,7 +91,6 @@ def wavelet() -> Model:
         "phase": PHASE,
         "ellipticity": "Uniform(-1, 1)",
     }
-    ellipse = Ellipse("ellipticity", _axes, circular=1, harmonic=1)
     return Model(
-        elliptical_wavelet, priors, amplitude="hrss", ellipse=ellipse, longest=_gaussian_envelope
+        elliptical_wavelet, priors, amplitude="hrss", ellipse=ELLIPSE, longest=_gaussian_envelope
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,26 +28,36 @@ def chirplet(
     f_dot: float,
     curvature: float,
     asymmetry: float,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """A circularly polarised chirp under a lopsided Gaussian, sampled in time and transformed."""
     step, top = frequencies[1] - frequencies[0], frequencies[-1]
     size = scipy.fft.next_fast_len(round(4 * top / step))
     rate = size * step
     tau = Q / (2 * np.pi * frequency)
     reach = min(CHIRPLET_REACH, 4.5 * tau / math.sqrt(1 - math.tanh(min(1, 10 * tau))))
-    index = np.arange(-int(reach * rate), int(reach * rate) + 1)
-    u = index / rate
-    phase = u * (2 * np.pi * frequency + u * (2 * np.pi * f_dot + u * curvature))
-    sweep = frequency + u * (2 * f_dot + u * 3 * curvature / (2 * np.pi))
-    envelope = np.exp(-(1 - asymmetry * np.tanh(u)) * (u / tau) ** 2)
-    envelope *= fade(np.abs(u) / CHIRPLET_REACH, 0.9, 1)
-    envelope *= fade(np.abs(sweep) / top, 1.75, 2.5)  # what is far above the band would alias
-    series = np.zeros(size, complex)
-    np.add.at(series, index % size, amplitude / rate * envelope * np.exp(1j * phase))
-    spectrum = scipy.fft.fft(series, overwrite_x=True)
+    most, count = int(CHIRPLET_REACH * rate), int(reach * rate)
+    u, lean, ends = (each[most - count : most + count + 1] for each in _chirplet_times(rate))
+    cycles = u * (frequency + u * (f_dot + u * (curvature / (2 * np.pi))))
+    phase = np.float32(2 * np.pi) * (cycles - np.rint(cycles)).astype(np.float32)
+    u = u.astype(np.float32)  # which is enough for all but the phase, and several times faster
+    envelope = ends * np.exp(((asymmetry * lean - 1) * (u / tau) ** 2).clip(-40))
+    sweep = np.abs(frequency + u * (2 * f_dot + u * (3 * curvature / (2 * np.pi))))
+    if sweep.max() > 1.75 * top:  # what is far above the band would alias
+        envelope *= fade(sweep, 1.75 * float(top), 2.5 * float(top))
+    series = np.zeros((-(-len(u) // size), size), np.complex64)  # a longer chirp wraps round
+    own = series.reshape(-1)[: len(u)]
+    own.real, own.imag = envelope * np.cos(phase), envelope * np.sin(phase)
+    spectrum = scipy.fft.fft(np.roll(series.sum(axis=0), -count), overwrite_x=True)
     bins = np.rint(frequencies / step).astype(int)
     ahead, behind = spectrum[bins], spectrum[-bins].conj()
-    return 0.5 * (ahead + behind), -0.5j * (ahead - behind)
+    return (ahead + behind, ahead - behind) * (amplitude / rate * np.array([[0.5], [-0.5j]]))
+
+
+@lru_cache(maxsize=8)
+def _chirplet_times(rate: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Seconds from the peak, their tanh, and the fade at both ends."""
+    u = np.arange(-int(CHIRPLET_REACH * rate), int(CHIRPLET_REACH * rate) + 1) / rate
+    return u, np.tanh(u, dtype="f4"), fade(np.abs(u) / CHIRPLET_REACH, 0.9, 1).astype("f4")
 
 
 def gaussian_triplet(

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from gmmplus.cli import report, score, sensitivity, train
+from gmmplus.demo import DATA
 from gmmplus.errors import InputError
 
-DATA = Path(__file__).parents[1] / "demo_data"
-BASELINE = "rho[0] * (netcc[0] > 0.8)"
+STRAIN, MDC = ["strain"], ["mdc"]
 
 
 def demo(
@@ -30,12 +30,16 @@ def demo(
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror or error}. Name another folder.") from error
     with chdir(folder):
-        _announce("train")
-        train.train()
-        _announce("score background --followup followup.yaml")
-        score.score([Path("background")], followup=Path("followup.yaml"))
-        _announce(f'sensitivity --compare "{BASELINE}"')
-        sensitivity.sensitivity(compare=BASELINE)
+        if not Path("strain/H1_psd.txt").exists():  # which is written last
+            from gmmplus.demo.strain import write_strain
+
+            write_strain(Path())
+        _announce("train --strain strain")
+        train.train(strain=STRAIN)
+        _announce("score background --strain strain --followup followup.yaml")
+        score.score([Path("background")], followup=Path("followup.yaml"), strain=STRAIN)
+        _announce("sensitivity --strain strain --mdc mdc")
+        sensitivity.sensitivity(strain=STRAIN, mdc=MDC)
     _announce(f"report {folder}")
     report.report(folder)
 

@@ -80,4 +80,4 @@ def score(
         from gmmplus.jobs.dispatch import carry_out
 
         with claim(outputs[0].parent / candidates.FOLDER, "set of follow-ups", beside=True):
-            typer.echo(carry_out(candidates.set_up(table, handover, outputs), pool))
+            typer.echo(carry_out(candidates.set_up(table, handover, outputs, trained), pool))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from followup.analysis import check
@@ -19,6 +20,8 @@ from gmmplus.followups.staging import lal_files, quiet_bilby
 from gmmplus.io.files import WriteError, read_json, write_text
 from gmmplus.io.units import YEAR
 from gmmplus.jobs import Errors, Job, Work, runnable, store
+from gmmplus.model import Model
+from gmmplus.report.explanation import as_triggers
 from gmmplus.report.summaries import write_candidates
 from gmmplus.settings import DEFAULT_TOP, HandoverSettings
 
@@ -39,12 +42,23 @@ def chosen(candidates: pd.DataFrame, settings: HandoverSettings) -> list[int]:
 def settings_for(candidate: pd.Series, settings: HandoverSettings) -> Settings:
     """The settings for one candidate, in those of the detectors that the search used for it."""
     detectors = [name for name in settings.detectors if name in candidate["network"]]
-    if len(detectors) < 2:
+    if len(detectors) < min(2, len(settings.detectors)):
         raise FollowupError(f"`detectors` must name two of its network, {candidate['network']}.")
     times = {name: float(candidate[f"time_{name}"]) for name in detectors}
     recipe = {name: getattr(settings, name) for name in Recipe.model_fields}
     recipe.update(detectors=detectors, trigger_time=times)
+    known, years = candidate.get("known_event"), float(candidate["ifar_years"])
+    recipe.update(name=known[:80] if isinstance(known, str) and known else None)
+    recipe.update(ifar_years=years, ifar_is_bound=bool(candidate.get("ifar_is_bound")))
     return Settings.model_construct(**recipe)  # valid already; paths must not be resolved twice
+
+
+def census_for(candidate: pd.Series, model: Model) -> dict[str, np.ndarray]:
+    """By detector, the search's own wavelet glitches, from folds that did not see this time."""
+    period = next(each for each in model.periods if each.label == candidate["period"])
+    unseen = period.scoring(as_triggers(candidate.to_frame().T.infer_objects(), period))[:, 0]
+    tables = [x.log_rates[0] for x, free in zip(period.censuses, unseen, strict=False) if free]
+    return dict(zip(period.detectors, np.mean(tables, axis=0), strict=True)) if tables else {}
 
 
 def name_of(settings: Settings) -> str:
@@ -53,7 +67,12 @@ def name_of(settings: Settings) -> str:
 
 
 @quiet_bilby()
-def set_up(table: pd.DataFrame, settings: HandoverSettings, outputs: Sequence[Path]) -> Work:
+def set_up(
+    table: pd.DataFrame,
+    settings: HandoverSettings,
+    outputs: Sequence[Path],
+    model: Model | None = None,
+) -> Work:
     """Stage the ranked table, and each chosen candidate in its own folder, beside `outputs[0]`."""
     check(settings)
     folder = outputs[0].parent
@@ -62,7 +81,8 @@ def set_up(table: pd.DataFrame, settings: HandoverSettings, outputs: Sequence[Pa
     for row in chosen(table, settings):
         try:
             own = settings_for(table.iloc[row], settings)
-            run.set_up(own, place := folder / FOLDER / name_of(own))
+            place = folder / FOLDER / name_of(own)
+            run.set_up(own, place, census_for(table.iloc[row], model) if model else None)
             places.append([row, place.name, str(place / "report.html")])
         except WriteError:
             raise

@@ -1,6 +1,5 @@
 """What a finished follow-up stores: the contents of `result.json` and of `data.h5`."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -13,34 +12,26 @@ from followup.checks.diagnosis import Findings, joined
 from followup.checks.predictive import Predictive
 from followup.data import Data
 from followup.evidence import Evidence, Fit, Score, Scores
-from followup.glitch import SHAPES, TWINS, WAVELET, glitch_score, glitch_shapes
+from followup.evidence.pieces import widened
+from followup.glitch import SHAPES, TWINS, glitch_score, glitch_shapes
 from followup.network import whitened
-from followup.settings import Settings
-from followup.waveforms.reconstruction import reconstruct
-from gmmplus.io.followups import BILBY, CHECK, FIT, FORMAT, read_posterior
+from followup.settings import DEFAULT_BAND, Settings
+from followup.verdict import DISTINCT_ABOVE
+from followup.verdict.remarks import leanings
+from gmmplus.io.followups import BILBY, CHECK, FIT, FORMAT, SKY, SKY_MAP, WAVEFORMS
 from gmmplus.jobs import store
 
-SHOWN = 0.5  # seconds beyond the time window for which reconstructions are kept
 
-
-def series(
-    folder: Path, settings: Settings, data: Data, result: Mapping[str, Any], checks: list[Check]
-) -> dict[str, np.ndarray]:
-    """PSDs, whitened strain, each converged model's reconstruction, and the checks' tables."""
-    first = data.interferometers[0]
-    times = np.arange(len(first.time_array)) / first.sampling_frequency
-    times += first.start_time - data.trigger_time
-    reach = settings.time_window + SHOWN
-    shown = slice(*np.searchsorted(times, [-reach, reach]))
-    found = {"times": times, "reconstruction_times": times[shown]}
-    found["frequencies"] = first.frequency_array[first.frequency_mask]
-    for each in data.interferometers:
-        found[f"psd/{each.name}"] = each.power_spectral_density_array[each.frequency_mask]
+def series(folder: Path, data: Data, checks: list[Check]) -> dict[str, np.ndarray]:
+    """PSDs, whitened strain, the reconstructions, and the checks' tables."""
+    network, found = data.network, store.load(folder / WAVEFORMS)["series"]
+    found["frequencies"] = network.frequencies[network.mask]
+    for each in network:
+        psd = np.where(each.frequency_mask, each.power_spectral_density_array, np.nan)
+        found[f"psd/{each.name}"] = psd[network.mask]
         found[f"whitened/{each.name}"] = whitened(each, each.frequency_domain_strain)
-    for name, entry in ({WAVELET: result["shapes"][WAVELET]} | result["models"]).items():
-        if entry["converged"]:
-            fitted = analysis.model_for(settings, name), read_posterior(folder, name)
-            found[f"reconstructions/{name}"] = reconstruct(data.network, *fitted, shown)
+        if each.name in data.removed:
+            found[f"removed/{each.name}"] = whitened(each, data.removed[each.name])
     tables = {check: store.load(folder / CHECK.format(check.label)) for check in checks}
     for models, table in joined(tables).items():
         group = "replicates" if len(models) == 1 else "matches"
@@ -57,21 +48,32 @@ def describe(
         name: {fit.model: _numbers(score) for fit, score in scores.items() if fit.detector == name}
         for name in settings.detectors
     }
+    located = analysis.locator(settings, scores)
+    models = {name: _model(folder, settings, name, scores) for name in settings.model_names}
+    best = max(scores[Fit(name)].log_bayes_factor for name in models)
+    notes = [
+        f"The posterior of {name} leans on {' and '.join(entry['prior_edges'])}. "
+        "A wider prior may fit better."
+        for name, entry in models.items()
+        if entry["prior_edges"] and scores[Fit(name)].log_bayes_factor > best - DISTINCT_ABOVE
+    ]
     return {
         "format": FORMAT,
         "log_base": "e",
         "verdict": asdict(analysis.conclude(settings, data, scores, findings)),
         "models": {
-            name: _model(folder, settings, name, scores) | _p_values(findings.predictive.get(name))
-            for name in settings.model_names
+            name: entry | _p_values(findings.predictive.get(name)) for name, entry in models.items()
         },
+        "sky": store.load(folder / SKY)["entry"] | {"file": SKY_MAP} if located else None,
+        "reconstruction": store.load(folder / WAVEFORMS)["entry"],
         "degeneracy": [asdict(each) for each in findings.degeneracy],
         "shapes": {name: _model(folder, settings, name, scores) for name in SHAPES},
         "glitch": _numbers(glitch_score(scores, settings.time_window))
         | {
             "best_shapes": {name: pair[0] for name, pair in glitch_shapes(scores).items()},
             "detectors": single,
-            "twins": _numbers(scores[TWINS]),
+            "twins": _numbers(scores[TWINS]) if TWINS in scores else None,
+            "census": sorted(data.census),
         },
         "data": {
             "detectors": settings.detectors,
@@ -84,7 +86,10 @@ def describe(
             "maximum_frequency": data.band[1],
             "psd": data.psd_origins,
             "noise_levels": data.noise_levels,
-            "notes": data.notes,
+            "notes": data.notes + notes,
+            "glitches": data.glitches,
+            "gates": data.gates,
+            "hardware_injections": data.hardware_injections,
         },
         "settings": settings.model_dump(mode="json"),
         "versions": store.versions(),
@@ -94,7 +99,8 @@ def describe(
 def details(found: Evidence) -> dict[str, Any]:
     """What a fit keeps for its entry, besides its score."""
     free = found.priors.non_fixed_keys
-    return {"engine": found.engine, "statistics": found.statistics, "free_parameters": free}
+    kept = {"engine": found.engine, "statistics": found.statistics, "free_parameters": free}
+    return kept | {"prior_edges": leanings(found)}
 
 
 def _model(folder: Path, settings: Settings, name: str, scores: Scores) -> dict[str, Any]:
@@ -103,7 +109,7 @@ def _model(folder: Path, settings: Settings, name: str, scores: Scores) -> dict[
         model = analysis.model_for(settings, name)
         entry |= kept | {
             "options": dict(model.options),
-            "priors": {**model.priors, **settings.priors.get(name, {})},
+            "priors": {**model.priors, **widened(model, settings.priors.get(name), DEFAULT_BAND)},
             "result_file": BILBY.format(name),
         }
     return entry

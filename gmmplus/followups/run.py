@@ -1,11 +1,12 @@
 """One candidate's follow-up as jobs: fits until the analysis asks for no more, checks, a report."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from followup import analysis
@@ -13,14 +14,15 @@ from followup.checks import Check
 from followup.checks.diagnosis import gather
 from followup.data import Data
 from followup.evidence import Fit, Score
-from followup.glitch import NOISE_BURST
+from followup.glitch import NOISE_BURST, PULSE, WAVELET
 from followup.settings import Settings
-from gmmplus.followups import description, staging
+from gmmplus.followups import description, portrait, staging
 from gmmplus.followups.staging import quiet_bilby
 from gmmplus.io import followups as stored
+from gmmplus.io import sky_maps
 from gmmplus.io.config import validate
 from gmmplus.io.files import read_json, replacing, write_text
-from gmmplus.io.followups import BILBY, CHECK, FIT, REPORT, RESULT, SERIES
+from gmmplus.io.followups import BILBY, CHECK, FIT, REPORT, RESULT, SERIES, SKY, SKY_MAP, WAVEFORMS
 from gmmplus.jobs import Errors, Job, Work, missing, runnable, store
 from gmmplus.jobs.folders import claim
 from gmmplus.jobs.local import run_rounds
@@ -36,9 +38,12 @@ def follow_up(settings: Settings, folder: Path) -> dict[str, Any]:
 
 
 @quiet_bilby()
-def set_up(settings: Settings, folder: Path) -> Work:
-    """Read the strain, the PSDs and the models' files, and stage them in `folder`."""
-    data = analysis.prepare(settings)
+def set_up(settings: Settings, folder: Path, census: dict[str, np.ndarray] | None = None) -> Work:
+    """Read the strain, the PSDs and the models' files, and stage them in `folder`.
+
+    `census` has a search's own glitches, by detector.
+    """
+    data = replace(analysis.prepare(settings), census=census or {})
     (folder / SETTINGS).unlink(missing_ok=True)  # it goes last, and vouches for the rest
     store.save(folder / DATA, staging.packed(data))
     staging.stage_files(folder, settings.model_options)
@@ -73,6 +78,10 @@ def fit_key(settings: Settings, data: Data, fit: Fit) -> str:
     for each in data.interferometers:
         facts += [each.name, each.start_time, each.frequency_array]
         facts += [each.frequency_domain_strain, each.power_spectral_density_array]
+    if fit.model == PULSE:
+        facts.append(data.census.get(str(fit.detector)))
+    if analysis.is_guided(fit):
+        facts.append(fit_key(settings, data, Fit(fit.model)))
     if fit.model != NOISE_BURST:
         model, priors = analysis.model_for(settings, fit.model), settings.priors.get(fit.model)
         frequencies = each.frequency_array[each.frequency_mask]
@@ -88,7 +97,12 @@ def _rounds(folder: Path) -> Iterator[list[Job]]:
 
     def fit_job(fit: Fit) -> Job:
         file, writes = FIT.format(fit.label), [BILBY.format(fit.label)] if _for_bilby(fit) else []
-        return Job(folder, fit.label, _fit, vars(fit), inputs, file, key(fit), writes)
+        reads = [*inputs, FIT.format(fit.model)] if analysis.is_guided(fit) else inputs
+        return Job(folder, fit.label, _fit, vars(fit), reads, file, key(fit), writes)
+
+    def portrait_job(function: Callable[..., Any], file: str, names: list[str]) -> Job:
+        own, reads = store.digest([key(Fit(x)) for x in names]), [*inputs, *map(FIT.format, names)]
+        return Job(folder, Path(file).stem, function, {"names": names}, reads, file, own)
 
     def check_job(check: Check) -> Job:
         own = store.digest([key(Fit(name)) for name in check.models], check.start, check.stop)
@@ -101,16 +115,20 @@ def _rounds(folder: Path) -> Iterator[list[Job]]:
         scores |= {fit: Score(**job.load().attrs["score"]) for fit, job in fits.items()}
 
     checks = {check: check_job(check) for check in analysis.plan_checks(settings, data, scores)}
-    yield list(checks.values())
+    drawn = [x for x in dict.fromkeys([WAVELET, *settings.model_names]) if scores[Fit(x)].converged]
+    portraits = [portrait_job(_waveforms, WAVEFORMS, drawn)]
+    if locator := analysis.locator(settings, scores):
+        portraits.append(portrait_job(_sky, SKY, [locator]))
+    yield [*portraits, *checks.values()]
 
     tables = {check: job.load() for check, job in checks.items()}
     findings = gather(tables, scores, settings.match_thresholds)
     found = description.describe(folder, settings, data, scores, findings)
     found["settings"] = given.model_dump(mode="json")
-    writes = [SERIES, RESULT, REPORT]
+    writes = [*[SKY_MAP] * bool(locator), SERIES, RESULT, REPORT]
     if found != stored.read_result(folder) or not all((folder / name).exists() for name in writes):
         reads = [*inputs, *(FIT.format(fit.label) for fit in scores if not fit.detector)]
-        reads += [job.result for job in checks.values()]
+        reads += [job.result for job in (*portraits, *checks.values())]
         arguments = {"found": found, "checks": list(map(vars, checks))}
         yield [Job(folder, "report", _report, arguments, reads, writes=writes)]
 
@@ -133,7 +151,9 @@ def _for_bilby(fit: Fit) -> bool:
 def _fit(folder: Path, model: str, detector: str | None) -> pd.DataFrame:
     """The posterior, with the score in its `attrs`."""
     _, settings, data = _staged(folder)
-    score, found = analysis.run_fit(settings, data, fit := Fit(model, detector))
+    guided = analysis.is_guided(fit := Fit(model, detector))
+    guide = stored.read_posterior(folder, model) if guided else None
+    score, found = analysis.run_fit(settings, data, fit, guide)
     table = found.posterior.copy() if found else pd.DataFrame({"log_likelihood": []})
     table.attrs = {"score": asdict(score), "details": description.details(found) if found else {}}
     if found and _for_bilby(fit):
@@ -155,8 +175,27 @@ def _check(folder: Path, models: list[str], start: int, stop: int) -> pd.DataFra
 
 @runnable
 @quiet_bilby()
-def _report(folder: Path, found: dict[str, Any], checks: list[dict[str, Any]]) -> None:
+def _sky(folder: Path, names: list[str]) -> dict[str, Any]:
     _, settings, data = _staged(folder)
+    return portrait.sky(settings, data, names[0], stored.read_posterior(folder, names[0]))
+
+
+@runnable
+@quiet_bilby()
+def _waveforms(folder: Path, names: list[str]) -> dict[str, Any]:
+    _, settings, data = _staged(folder)
+    return portrait.waveforms(settings, data, {x: stored.read_posterior(folder, x) for x in names})
+
+
+@runnable
+@quiet_bilby()
+def _report(folder: Path, found: dict[str, Any], checks: list[dict[str, Any]]) -> None:
+    _, _, data = _staged(folder)
     own = [Check(tuple(each["models"]), each["start"], each["stop"]) for each in checks]
-    stored.write(folder, description.series(folder, settings, data, found, own), found)
+    series = description.series(folder, data, own)
+    if found["sky"]:
+        pixels = store.load(folder / SKY)
+        series |= {f"sky/{name}": pixels[name] for name in ("uniq", "density")}
+        sky_maps.write(folder / SKY_MAP, pixels["uniq"], pixels["density"], found)
+    stored.write(folder, series, found)
     write_report(folder)

@@ -48,7 +48,8 @@ def write_injections(schedule: Schedule, folder: Path, record: Mapping[str, Any]
         for start, end, signals in _by_frame(schedule):
             for detector in detectors:
                 name = f"frames/{detector[0]}-{detector}_{TAG}-{start}-{end - start}.gwf"
-                _write_frame(scratch / name, detector, signals, start, end, rate)
+                values = added_up(signals, detector, start, end, rate)
+                write_frame(scratch / name, f"{detector}:{TAG}", values, start, rate)
                 files[frame_lists[detector]].write(f"{final / name}\n")
             name = f"pycwb/{start}.waves"  # HDF5, but not by a suffix that is searched for strain
             with buffered(scratch / name) as memory, h5py.File(memory, "w") as waves:
@@ -110,15 +111,17 @@ def _by_frame(schedule: Schedule) -> Iterator[tuple[int, int, list[Signal]]]:
         signals = signals[-2:]
 
 
-def _write_frame(
-    path: Path, detector: str, signals: list[Signal], start: int, end: int, rate: int
-) -> None:
+def added_up(signals: list[Signal], detector: str, start: int, end: int, rate: int) -> np.ndarray:
+    """What one detector sees of them between two GPS seconds."""
     values = np.zeros((end - start) * rate)
     for arrival in (signal.arrivals[detector] for signal in signals):
         offset = arrival.first - start * rate
         part = arrival.strain[max(0, -offset) : max(0, len(values) - offset)]
         values[max(0, offset) :][: len(part)] += part
-    channel = f"{detector}:{TAG}"
+    return values
+
+
+def write_frame(path: Path, channel: str, values: np.ndarray, start: int, rate: int) -> None:
     series = TimeSeries(values, t0=start, sample_rate=rate, name=channel, channel=channel)
     try:
         series.write(path, format="gwf")

@@ -4,20 +4,18 @@ import difflib
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from followup.text import read_text
 from gmmplus.errors import InputError
 
-Settings = TypeVar("Settings", bound=BaseModel)
-
 MAX_MEGABYTES = 1
 _UNION_MEMBER = re.compile(r"str$|[a-z]+(-[a-z]+)+\[")  # pydantic's name for one, which is no key
 
 
-def load_config(schema: type[Settings], path: Path | None) -> Settings:
+def load_config[Settings: BaseModel](schema: type[Settings], path: Path | None) -> Settings:
     """The settings in a YAML file, or with no file the defaults."""
     return validate(schema, read_yaml(path) if path else {}, path)
 
@@ -32,7 +30,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return values
 
 
-def validate(schema: type[Settings], values: Mapping[str, Any], source: Path | None) -> Settings:
+def validate[Settings: BaseModel](
+    schema: type[Settings], values: Mapping[str, Any], source: Path | None
+) -> Settings:
     """Check values against a schema. Its validators find `source`'s folder in their context."""
     try:
         return schema.model_validate(

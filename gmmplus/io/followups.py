@@ -13,6 +13,7 @@ from gmmplus.io.files import buffered, replacing, write_text
 
 FORMAT = 1
 SERIES, RESULT, REPORT = "data.h5", "result.json", "report.html"
+SKY_MAP, SKY, WAVEFORMS = "skymap.fits", "fits/sky.npz", "fits/waveforms.npz"
 FIT, CHECK, BILBY = "fits/{}.parquet", "checks/{}.parquet", "{}_result.json"  # of a label
 
 
@@ -29,7 +30,7 @@ def write(folder: Path, series: Mapping[str, np.ndarray], result: Mapping[str, A
 
 def withdraw(folder: Path) -> None:
     """Remove any earlier verdict, which must not outlive the files that it rests on."""
-    for name in (REPORT, RESULT):
+    for name in (REPORT, RESULT, SKY_MAP):
         (folder / name).unlink(missing_ok=True)
 
 
@@ -37,7 +38,7 @@ def read_result(folder: Path) -> dict[str, Any] | None:
     """The folder's result, if it has a whole one in this format."""
     try:
         result = json.loads((folder / RESULT).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return result if isinstance(result, dict) and result.get("format") == FORMAT else None
 

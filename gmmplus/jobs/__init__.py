@@ -8,12 +8,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gmmplus.errors import InputError
 from gmmplus.jobs import store
-
-Runnable = TypeVar("Runnable", bound=Callable[..., Any])
 
 _RUNNABLE: dict[str, Callable[..., Any]] = {}
 
@@ -59,7 +57,7 @@ class Job:
         return vars(self) | {"folder": folder, "function": name_of(self.function)}
 
     @staticmethod
-    def from_json(root: Path, values: Mapping[str, Any]) -> "Job":
+    def from_json(root: Path, values: Mapping[str, Any]) -> Job:
         own = {each.name: values[each.name] for each in fields(Job)}
         return Job(root / own.pop("folder"), function=named(own.pop("function")), **own)
 
@@ -96,7 +94,7 @@ def next_round(
     return [job for job in jobs if job not in tried], lost
 
 
-def runnable(function: Runnable) -> Runnable:
+def runnable[Runnable: Callable[..., Any]](function: Runnable) -> Runnable:
     """Let a function be named in a job's or a DAG's files. No other name is obeyed."""
     _RUNNABLE[name_of(function)] = function
     return function

@@ -6,16 +6,12 @@ its sufficient statistics. So each half of an EM step is one matrix product.
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 from threadpoolctl import ThreadpoolController
 
 from gmmplus.cores import map_threads
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 BLOCK = 1024
 _TASK = 8  # blocks; fixed, so that sums do not depend on the number of cores
@@ -68,13 +64,15 @@ def slices(n: int) -> list[slice]:
     return [slice(first, first + BLOCK) for first in range(0, n, BLOCK)]
 
 
-def map_blocks(function: Callable[[list[slice]], Result], n: int) -> list[Result]:
+def map_blocks[Result](function: Callable[[list[slice]], Result], n: int) -> list[Result]:
     """Share n points among the cores: each call gets a run of consecutive blocks."""
     blocks = slices(n)
     return map_cores(function, [blocks[i : i + _TASK] for i in range(0, len(blocks), _TASK)])
 
 
-def map_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_cores[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """A thread a core. BLAS keeps to one, or its sums would depend on the number of cores."""
     with _blas().limit(limits=1, user_api="blas"):
         return list(map_threads(function, items))

@@ -32,7 +32,7 @@ class Mixture:
     covariances: np.ndarray
 
     @classmethod
-    def sphere(cls, features: int) -> "Mixture":
+    def sphere(cls, features: int) -> Mixture:
         """The unit Gaussian."""
         return cls(np.ones(1), np.zeros((1, features)), np.eye(features)[None])
 
@@ -100,26 +100,26 @@ class Mixture:
         map_blocks(evaluate, len(points))
         return result
 
-    def take(self, rows: np.ndarray | slice) -> "Mixture":
+    def take(self, rows: np.ndarray | slice) -> Mixture:
         """Some of the components, with their weights as they are."""
         return Mixture(self.weights[rows], self.means[rows], self.covariances[rows])
 
-    def rescaled(self, scale: np.ndarray, shift: np.ndarray | float = 0.0) -> "Mixture":
+    def rescaled(self, scale: np.ndarray, shift: np.ndarray | float = 0.0) -> Mixture:
         """The mixture of scale * x + shift."""
         covariances = self.covariances * np.outer(scale, scale)
         return Mixture(self.weights, self.means * scale + shift, covariances)
 
-    def widened(self, factor: float) -> "Mixture":
+    def widened(self, factor: float) -> Mixture:
         """With every covariance multiplied."""
         return Mixture(self.weights, self.means, factor * self.covariances)
 
-    def with_feature(self, place: int, mean: float) -> "Mixture":
+    def with_feature(self, place: int, mean: float) -> Mixture:
         """With one more feature, an independent unit Gaussian."""
         covariances = np.insert(np.insert(self.covariances, place, 0, axis=1), place, 0, axis=2)
         covariances[:, place, place] = 1
         return Mixture(self.weights, np.insert(self.means, place, mean, axis=1), covariances)
 
-    def marginal(self, features: np.ndarray) -> "Mixture":
+    def marginal(self, features: np.ndarray) -> Mixture:
         """The mixture of some of the features alone."""
         covariances = self.covariances[:, features][:, :, features]
         return Mixture(self.weights, self.means[:, features], covariances)

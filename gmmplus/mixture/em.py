@@ -47,7 +47,7 @@ class Sample:
         # EM works in units that no point exceeds. Powers of two round nothing.
         self.unit = 2 ** np.ceil(np.log2(reach))
 
-    def draw(self, most: int, rng: np.random.Generator) -> "Sample":
+    def draw(self, most: int, rng: np.random.Generator) -> Sample:
         """So many of the points, and all the far ones, which need components of their own."""
         if len(self.points) <= most:
             return self

@@ -68,7 +68,7 @@ def fit_ensemble(
 
     def fit_pair(k: int) -> Pair:
         own = np.random.default_rng(seeds[k]).spawn(2)
-        bursts, glitches = map(fit_smooth, samples, counts[k], own)
+        bursts, glitches = map(fit_smooth, samples, counts[k], own, strict=True)
         return bursts.widened(_SIGNAL_WIDENING), glitches.widened(_BACKGROUND_WIDENING)
 
     largest_first = np.argsort(-counts.sum(axis=1), kind="stable").tolist()

@@ -24,7 +24,7 @@ class TrainingSet:
     bursts: np.ndarray
 
     @classmethod
-    def of(cls, run: TriggerSet, signal: TriggerSet, features: list[str]) -> "TrainingSet":
+    def of(cls, run: TriggerSet, signal: TriggerSet, features: list[str]) -> TrainingSet:
         """In order of time, so that no fit depends on how the triggers were divided into files."""
         sets, points = [], []
         for found in (run.slid(), signal):

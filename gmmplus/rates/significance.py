@@ -60,14 +60,14 @@ class Background:
         rank = self.rank(ifar)
         return float(self.ascending[-rank]) if rank <= len(self.statistic) else -np.inf
 
-    def without(self, segments: np.ndarray) -> "Background":
+    def without(self, segments: np.ndarray) -> Background:
         """Less every trigger with a detector's time in the segments, and less that livetime."""
         keep = ~within(self.times, segments).any(axis=1)
         lost = covered(self.segments, segments).sum() / np.diff(self.segments).sum()
         seconds = self.seconds * (1 - lost) ** self.times.shape[1]
         return Background(self.statistic[keep], self.times[keep], seconds)
 
-    def pooled(self, other: "Background") -> "Background":
+    def pooled(self, other: Background) -> Background:
         n = min(self.times.shape[1], other.times.shape[1])
         return Background(
             np.r_[self.statistic, other.statistic],
@@ -77,7 +77,7 @@ class Background:
             "pooled",
         )
 
-    def is_like(self, other: "Background") -> bool:
+    def is_like(self, other: Background) -> bool:
         """Whether both have one rate, above the loudest 2, 4, 8... of their triggers and in all.
 
         At each level, the other's share of the count should be its share of the livetime. The

@@ -30,7 +30,7 @@ def explain(candidates: pd.DataFrame, model: Model, neighbours: int = 5) -> list
     for label, rows in candidates.groupby("period", observed=True):
         period = periods.get(label)
         if period and set(attributes_of(*period.features)) <= set(rows):
-            triggers = _as_triggers(rows, period)
+            triggers = as_triggers(rows, period)
             found = _explain(triggers, period, rows["T"].to_numpy(float), neighbours)
             if found and set(rows.get("model_id", [])) <= {model.identity}:
                 explanations.update(zip(rows.index, found, strict=True))
@@ -39,7 +39,7 @@ def explain(candidates: pd.DataFrame, model: Model, neighbours: int = 5) -> list
     return [explanations[row] for row in candidates.index]
 
 
-def _as_triggers(rows: pd.DataFrame, period: Period) -> pd.DataFrame:
+def as_triggers(rows: pd.DataFrame, period: Period) -> pd.DataFrame:
     names = [f"time_{name}" for name in period.detectors]
     times = rows[names if names and set(names) <= set(rows) else ["gps_time"]]
     return pd.DataFrame(

@@ -4,10 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from gmmplus.errors import InputError
 from gmmplus.io.followups import REPORT, SERIES, read_posterior, read_result
+from gmmplus.io.units import YEAR, utc
 from gmmplus.report import followup_plots as plots
+from gmmplus.report import parameters
 from gmmplus.report.figures import default_style
 from gmmplus.report.page import write_page
 
@@ -27,6 +30,7 @@ def write_report(folder: Path) -> None:
     except (OSError, ValueError) as error:
         raise broken from error
     detectors, window = result["data"]["detectors"], result["settings"]["time_window"]
+    time, free = result["data"]["trigger_time"], result.get("reconstruction")
     with series:
         write_page(
             "followup.html",
@@ -37,7 +41,19 @@ def write_report(folder: Path) -> None:
             quote=_quote,
             spectra=plots.spectra(series, detectors),
             q_scans=plots.q_scans(series, detectors, window),
-            reconstructions=plots.reconstructions(series, detectors, list(posteriors)),
+            reconstructions=plots.reconstructions(
+                series,
+                detectors,
+                [x for x in ("unmodelled", *posteriors) if f"reconstructions/{x}" in series],
+            ),
+            utc=str(utc(np.array([time]))[0]).replace("T", " "),
+            year=YEAR,
+            properties=parameters.of_reconstruction(free["properties"]) if free else None,
+            parameters={
+                name: parameters.of_posterior(name, table, fitted[name], time)
+                for name, table in posteriors.items()
+                if name in result["models"]
+            },
             evidences=plots.bayes_factors(_rows(result)),
             predictive={
                 name: plots.predictive(table[:], name, result["models"][name])
@@ -45,9 +61,9 @@ def write_report(folder: Path) -> None:
             },
             degeneracy=plots.degeneracy(series, result.get("degeneracy", [])),
             snrs=plots.snrs(posteriors, detectors),
-            sky=plots.sky(posteriors),
+            sky=plots.sky(series, posteriors),
             corners={
-                name: plots.corner_plot(table, fitted[name], result["data"]["trigger_time"])
+                name: plots.corner_plot(table, fitted[name], time)
                 for name, table in posteriors.items()
                 if name in result["models"]
             },
@@ -60,6 +76,10 @@ def summary(result: dict[str, Any], folder: Path) -> str:
     lines += [f"{name:30} {_quote(entry)}" for name, _, entry in _rows(result)]
     lines += ["", *(f"Note: {note}" for note in result["data"]["notes"])]
     lines += [f"Verdict: {result['verdict']['label']}", *result["verdict"]["reasons"]]
+    if sky := result["sky"]:
+        lines.append(
+            f"Sky map: {folder / sky['file']}, with 90% in {sky['area_90']:,.0f} square degrees"
+        )
     return "\n".join([*lines, f"Report: {folder / REPORT}"])
 
 

@@ -9,11 +9,12 @@ import h5py
 import numpy as np
 import pandas as pd
 from gwpy.plot.colors import GW_OBSERVATORY_COLORS
-from gwpy.timeseries import TimeSeries
 from matplotlib.figure import Figure
-from scipy import signal
+from matplotlib.patches import Patch
+from scipy import fft, signal
 
 from followup.checks.diagnosis import DEGENERATE_FROM
+from followup.sky import SkyMap
 from followup.verdict import DISTINCT_ABOVE
 from gmmplus.report.figures import logarithmic, panel, panels
 
@@ -93,25 +94,33 @@ def spectra(series: h5py.File, detectors: list[str]) -> Figure:
 
 
 def q_scans(series: h5py.File, detectors: list[str], window: float) -> Figure:
+    """The strain before any glitch was removed: near the trigger, and over the whole segment."""
     times, (low, high) = series["times"][:], series["frequencies"][[0, -1]]
-    reach = min(window + 0.3, -times[0], times[-1])
-    near = np.abs(times) < reach + 1.6  # with a margin for the transform's edges
-    figure, row = panels((10, 3.4), len(detectors), sharey=True)
-    for axes, name in zip(row, detectors, strict=True):
-        rate = round(1 / (times[1] - times[0]))
-        white = TimeSeries(series[f"whitened/{name}"][near], t0=times[near][0], sample_rate=rate)
-        scan = white.q_transform(
-            qrange=(5.7, 5.7), frange=(low, min(high, 0.3 * rate)), whiten=False,
-            tres=reach / 200, logf=True, fres=150, outseg=(-reach, reach),
-        )  # fmt: skip
-        mesh = axes.pcolormesh(
-            scan.times.value, scan.frequencies.value, scan.value.T, vmin=0, vmax=25
-        )
-        axes.set(title=name, xlabel=TIME)
-        logarithmic(axes, "y")
-    row[0].set_ylabel("Frequency (Hz)")
-    figure.colorbar(mesh, ax=row, label="Normalised energy", extend="max")
+    frequencies, reach = np.geomspace(low, 0.9 * high, 80), window + 0.3
+    figure, grid = panels((10, 5.6), 2 * len(detectors), len(detectors), sharey=True)
+    for k, name in enumerate(detectors):
+        strain = series[f"whitened/{name}"][:] + np.asarray(series.get(f"removed/{name}", 0))
+        for axes, q, near in zip(
+            grid[k :: len(detectors)], (5.7, 16), (reach, np.inf), strict=True
+        ):
+            shown = np.abs(times) < near
+            energy = _q_transform(strain, times[1] - times[0], frequencies, q)[:, shown]
+            steps = np.arange(0, energy.shape[1], 1 + energy.shape[1] // 450)
+            peaks = np.maximum.reduceat(energy, steps, axis=1)
+            mesh = axes.pcolormesh(times[shown][steps], frequencies, peaks, vmin=0, vmax=25)
+            axes.set(title=f"{name}, Q = {q:g}", ylabel="" if k else "Frequency (Hz)")
+            logarithmic(axes, "y")
+        axes.set_xlabel(TIME)
+    figure.colorbar(mesh, ax=grid, label="Normalised energy", extend="max")
     return figure
+
+
+def _q_transform(white: np.ndarray, step: float, frequencies: np.ndarray, q: float) -> np.ndarray:
+    """Energy by (frequency, time) over its median, in gwpy's windows but at a tenth of its cost."""
+    offsets = (fft.rfftfreq(len(white), step) / frequencies[:, None] - 1) * q / math.sqrt(11)
+    filtered = (fft.rfft(white) * (1 - offsets**2).clip(0) ** 2).astype(np.complex64)
+    energy = np.abs(fft.ifft(filtered, len(white))) ** 2
+    return energy / np.median(energy[:, ::16], axis=1, keepdims=True)
 
 
 def reconstructions(series: h5py.File, detectors: list[str], names: list[str]) -> Figure:
@@ -153,15 +162,28 @@ def snrs(posteriors: Posteriors, detectors: list[str]) -> Figure:
     return figure
 
 
-def sky(posteriors: Posteriors) -> Figure:
-    figure, axes = panel((10, 3.6))
-    for name, table in posteriors.items():
-        draws = table.sample(min(500, len(table)), random_state=0)
-        hours, degrees = draws["ra"] * 12 / np.pi, np.degrees(draws["dec"])
-        axes.plot(hours, degrees, ".", ms=3, alpha=0.6, label=name)
-    axes.set(xlabel="Right ascension (h)", ylabel="Declination (°)", xlim=(24, 0), ylim=(-90, 90))
-    if posteriors:
-        figure.legend(loc="outside right center", markerscale=3)
+def sky(series: h5py.File, posteriors: Posteriors) -> Figure:
+    """The sky map's credible regions or, where there is none, each model's samples."""
+    figure = Figure((10, 5), layout="constrained")
+    axes = figure.add_subplot(projection="mollweide")
+    if "sky" in series:
+        ra, dec = np.linspace(2 * np.pi, 0, 720), np.linspace(-np.pi / 2, np.pi / 2, 360)
+        levels = SkyMap(series["sky/uniq"][:], series["sky/density"][:]).credible_level(
+            *np.meshgrid(ra, dec)
+        )
+        levels.flat[levels.argmin()] = 0  # a region smaller than the grid still shows
+        colours = ["#08519c", "#9ecae1"]
+        axes.contourf(np.pi - ra, dec, levels, [0, 0.5, 0.9], colors=colours)
+        figure.legend([Patch(color=x) for x in colours], ["50%", "90%"], loc="upper right")
+    else:
+        for name, table in posteriors.items():
+            axes.plot(np.pi - table["ra"] % (2 * np.pi), table["dec"], ".", ms=2, label=name)
+        if posteriors:
+            figure.legend(loc="upper right", markerscale=3)
+    hours = np.arange(3, 24, 3)
+    axes.set_xticks(np.pi - hours * np.pi / 12, [f"{hour}h" for hour in hours])
+    axes.set_latitude_grid(30)
+    axes.grid(color="0.8")
     return figure
 
 
@@ -179,7 +201,12 @@ def corner_plot(posterior: pd.DataFrame, entry: Entry, trigger_time: float) -> F
         labels=[name.replace("luminosity_", "") for name in columns],
         fig=figure,
         levels=(0.5, 0.9),
-        smooth=1,
+        bins=24,
+        smooth=1.8,
+        smooth1d=1.5,
+        plot_density=False,
+        fill_contours=True,
+        color="C0",
         plot_datapoints=False,
         max_n_ticks=3,
         labelpad=0.08,

@@ -25,7 +25,7 @@ class Table:
                 self.spelling[canonical(name)] = name
 
     @staticmethod
-    def load(path: Path, landmarks: Sequence[str], words: Collection[str] = ()) -> "Table":
+    def load(path: Path, landmarks: Sequence[str], words: Collection[str] = ()) -> Table:
         return Table(path, load(path, landmarks, words))
 
     def find(self, *names: str) -> str | None:

@@ -106,5 +106,5 @@ def _work_done(catalog: Path) -> tuple[int, str]:
 
     try:
         return parquet.read_metadata(companion(catalog, "progress")).num_rows, catalog.name
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return -1, catalog.name

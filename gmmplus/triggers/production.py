@@ -25,7 +25,7 @@ class Selection:
     cuts: list[str] | None = None  # the tags of cwb_setcuts
     flags: list[str] | None = None  # the veto flags
 
-    def contrast(self, other: "Selection") -> tuple[str, str] | None:
+    def contrast(self, other: Selection) -> tuple[str, str] | None:
         """Words for each of the two, if they are known to differ."""
         pairs = {"cuts": (self.cuts, other.cuts), "veto flags": (self.flags, other.flags)}
         for noun, (ours, theirs) in pairs.items():
@@ -87,7 +87,7 @@ class Production:
     livetime: Columns | None = None
     injections: Columns | None = None
 
-    def checked(self, checksums: dict[str, str]) -> "Production":
+    def checked(self, checksums: dict[str, str]) -> Production:
         return replace(self, source=replace(self.source, checksums=checksums))
 
 

@@ -9,16 +9,14 @@ from collections import deque
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gmmplus.errors import InputError
 
-Result = TypeVar("Result")
-
 _BYTE_COUNT = 4  # the size of the count with which every stored object begins
-_layouts: deque["_Layout"] = deque(maxlen=32)  # the newest first
+_layouts: deque[_Layout] = deque(maxlen=32)  # the newest first
 
 
 class Tree:
@@ -33,7 +31,7 @@ class Tree:
             self._adopt(_layouts[0])
         self.entries, self.widths = self._tree.member("fEntries"), self._layout.widths
 
-    def _adopt(self, layout: "_Layout") -> bool:
+    def _adopt(self, layout: _Layout) -> bool:
         """Whether the tree has all of the layout's headings, in order, and no other leaf."""
         self._layout, self._places, place = layout, {}, 0
         for heading in layout.headings:
@@ -100,7 +98,7 @@ class _Skipped(tuple):
         return cls
 
     @classmethod
-    def read(cls, chunk: Any, cursor: Any, context: dict, *_: object, **__: object) -> "_Skipped":
+    def read(cls, chunk: Any, cursor: Any, context: dict, *_: object, **__: object) -> _Skipped:
         self, start = cls(), cursor.index
         cursor.skip_over(chunk, context)
         self.num_bytes = cursor.index - start
@@ -115,7 +113,7 @@ class _Skipped(tuple):
 Trees = Callable[[str], Tree | None]
 
 
-def read(path: Path, use: Callable[[Trees], Result]) -> Result:
+def read[Result](path: Path, use: Callable[[Trees], Result]) -> Result:
     """What `use` makes of a file's trees, which it asks for by name."""
     import uproot  # late: it is slow to import
 

@@ -113,17 +113,17 @@ class TriggerSet:
         for source in self.sources:
             source.require(names)
 
-    def where(self, keep: np.ndarray | pd.Series) -> "TriggerSet":
+    def where(self, keep: np.ndarray | pd.Series) -> TriggerSet:
         """Fewer triggers, over the same livetime and injections."""
         return self if keep.all() else replace(self, triggers=self.triggers[keep])
 
-    def slid(self) -> "TriggerSet":
+    def slid(self) -> TriggerSet:
         return self.where(self["slide"] != ZERO_LAG)
 
-    def unslid(self) -> "TriggerSet":
+    def unslid(self) -> TriggerSet:
         return self.where(self["slide"] <= ZERO_LAG)
 
-    def during(self, segments: np.ndarray) -> "TriggerSet":
+    def during(self, segments: np.ndarray) -> TriggerSet:
         """What lies in coalesced segments by the first detector's clock, with its livetime."""
         limits = intersect(self.limits, segments)
         if np.array_equal(limits, self.limits):

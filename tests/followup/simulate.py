@@ -1,6 +1,7 @@
 """Seeded Gaussian noise with an injection, for the checks of the evidence engines."""
 
 from collections.abc import Mapping, Sequence
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from bilby.gw.detector import Interferometer, InterferometerList, PowerSpectralDensity
 
 from followup.network import Network
-from followup.waveforms import Model
+from followup.waveforms import BUILT_IN, Model, get_model
 
 DETECTORS = ["H1", "L1", "V1"]
 TRIGGER = 1240000000.0
@@ -16,7 +17,7 @@ SKY = {"ra": 1.3, "dec": -0.9, "psi": 0.6, "geocent_time": TRIGGER + 0.0123}
 TYPICAL = {
     **{"amplitude": 1e-21, "hrss": 1e-22, "luminosity_distance": 1000, "phase": 1},
     **{"f_low": 20, "f_high": 200, "alpha": 1.5, "tau": 0.003},
-    **{"frequency": 150, "Q": 9, "ellipticity": 0.5},
+    **{"frequency": 150, "Q": 9, "ellipticity": 0.5, "width": 0.4},
     **{"chirp_mass": 30, "mass_ratio": 0.8, "chi_1": 0.2, "chi_2": -0.1, "theta_jn": 0.7},
     **{f"pc_coeff{index}": 0.9 - 0.3 * index for index in range(1, 6)},
 }
@@ -80,6 +81,12 @@ def shared_cusp(file: Path) -> Network:
         each.power_spectral_density = PowerSpectralDensity(arrays["f"], psd_array=arrays["psd"])
         each.set_strain_data_from_frequency_domain_strain(arrays[each.name], 2048, 4, TRIGGER - 2)
     return network
+
+
+def fast_models() -> list[str]:
+    """Those that default to the marginalised engine, and read no file."""
+    plain = [name for name, factory in BUILT_IN.items() if "file" not in str(signature(factory))]
+    return [name for name in plain if get_model(name).fast]
 
 
 def tabulated(folder: Path) -> dict[str, dict[str, Any]]:

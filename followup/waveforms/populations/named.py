@@ -24,7 +24,7 @@ def _training(name: str, model: Model, by_volume: bool = False) -> Source:
 
 def wnb() -> list[Source]:
     """The paper's two training sets. It gives neither their shares nor their loudness."""
-    broad, short = map(_training, ("WNB_broad", "WNB_short"), _paper_bursts())
+    broad, short = map(_training, ("WNB_broad", "WNB_short"), _paper_bursts(), strict=True)
     return [broad, broad, short, broad, broad, short, broad, broad, short, broad]
 
 

@@ -13,7 +13,7 @@ from followup.settings import DEFAULT_BAND, ModelOptions, Recipe
 from followup.waveforms import Model, get_model
 from followup.waveforms.family import Priors
 from followup.waveforms.notation import parse_prior
-from followup.waveforms.populations.tables import table_model
+from followup.waveforms.tables import supernova_table
 
 LOWEST = 12.0  # Hz at which a model starts, so that it has faded in by cWB's 16 Hz
 
@@ -83,7 +83,9 @@ class Entry(BaseModel):
         return self
 
     def source(self) -> Source:
-        model = table_model(self.file) if self.file else get_model(str(self.model), **self.options)
+        model = (
+            supernova_table(self.file) if self.file else get_model(str(self.model), **self.options)
+        )
         model, name = with_priors(model, self.parameters), self.label or model.name
         asked: dict[Measure, float | str | None] = {"snr": self.snr, "hrss": self.hrss}
         asked["amplitude"] = self.parameters.get(model.amplitude)

@@ -3,7 +3,6 @@ import logging
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import bilby
 import joblib
@@ -14,7 +13,6 @@ import typer
 import yaml
 from typer.testing import CliRunner
 
-import gmmplus
 from followup import analysis
 from followup.errors import FollowupError
 from followup.evidence import Fit
@@ -24,8 +22,9 @@ from gmmplus.errors import InputError
 from gmmplus.followups import candidates, run
 from gmmplus.jobs.local import run_rounds
 from gmmplus.settings import HandoverSettings
+from tests.samples import DEMO
 
-STRAIN = Path(gmmplus.__file__).parent / "demo_data" / "strain"
+STRAIN = DEMO / "strain"
 CUSP = 1238400213.972  # planted in the simulated strain, with SNR 20
 RECIPE = {
     "detectors": ["L1", "H1"],
@@ -75,9 +74,9 @@ def computed(monkeypatch):
     """The labels of the fits that are computed, and not read."""
     labels, run_fit = [], analysis.run_fit
 
-    def counting(settings, data, fit):
+    def counting(settings, data, fit, guide):
         labels.append(fit.label)
-        return run_fit(settings, data, fit)
+        return run_fit(settings, data, fit, guide)
 
     monkeypatch.setattr(analysis, "run_fit", counting)
     return labels
@@ -150,7 +149,7 @@ def test_a_fits_key_changes_with_its_data_settings_and_priors(tmp_path):
 def test_a_failed_rerun_leaves_no_verdict_beside_fits_that_it_replaced(folder, monkeypatch):
     run_fit = analysis.run_fit
 
-    def failing(settings, data, fit):
+    def failing(settings, data, fit, guide):
         if fit.model != "noise_burst":
             raise FollowupError("out of luck")
         return run_fit(settings, data, fit)
