@@ -23,13 +23,16 @@ SEARCH = {
     **{"nIFO": 2, "nDQF": 2, "slagSize": 0, "lagStep": 1, "lagOff": 0, "lagMax": 0, "iwindow": 2},
 }
 FACTORS = {"simulation": 1, "nfactor": 3, "factors[0]": 1, "factors[1]": 4, "factors[2]": 16}
+SLIDES = {"lagSize": 299, "segLen": 300, "segMLS": 200}  # four jobs, so that folds are by time
 RUNS = {
-    "background": (strain.BACKGROUND, {"simulation": 0, "nfactor": 1, "lagSize": 300}),
+    "background": (strain.BACKGROUND, {"simulation": 0, "nfactor": 1, **SLIDES}),
     "adhoc": (strain.SIMULATION, FACTORS | {"lagSize": 1}),
 }
 ROOT = "root -n -l -b -q"
-COMMANDS = f"""export NODE_DATA_DIR=$PWD/tmp CWB_JOBID=1 CWB_MERGE_LABEL=M1
+COMMANDS = f"""export NODE_DATA_DIR=$PWD/tmp CWB_MERGE_LABEL=M1
+for job in $(seq $0); do CWB_JOBID=$job \\
 {ROOT} $CWB_ROOTLOGON_FILE $CWB_PARAMETERS_FILE $CWB_MACROS/'cwb_xnet.C("config/user_parameters.C")'
+done
 mv data/*.root output
 CWB_MERGE_OPTS="--nthreads 1" {ROOT} $CWB_PARMS_FILES $CWB_MACROS/cwb_merge.C"""
 
@@ -56,7 +59,10 @@ def search(work, name, plugin):
             (folder / listing).write_text("".join(f"{path}\n" for path in frames))
     lines += [f'strcpy({key}, "{text}");' for key, text in texts.items()]
     (folder / "config/user_parameters.C").write_text("\n".join(["{", *lines, "}\n"]))
-    subprocess.run(["bash", "-c", COMMANDS], cwd=folder, stdin=subprocess.DEVNULL, check=False)
+    jobs = len(span) // (SEARCH | numbers)["segLen"]
+    subprocess.run(
+        ["bash", "-c", COMMANDS, str(jobs)], cwd=folder, stdin=subprocess.DEVNULL, check=False
+    )
     (DATA / name).mkdir(exist_ok=True)
     for kind in ("wave", "mdc" if numbers["simulation"] else "live"):
         shutil.copy(next(folder.glob(f"merge/{kind}_*.root")), DATA / name)

@@ -22,7 +22,8 @@ from gmmplus.features import EMPHASIS, ensemble_features, evaluate, paper_featur
 from gmmplus.io.units import parse_duration
 from gmmplus.ranking import folds, grid, recipes, second_stage
 from gmmplus.ranking.training_set import TrainingSet
-from gmmplus.rates.sensitivity import Outcome, amplitudes, fit_curves
+from gmmplus.rates.efficiency import Outcome
+from gmmplus.rates.sensitivity import amplitudes, fit_curves
 from gmmplus.rates.significance import Background, reachable_ifar
 from gmmplus.search.strain import weighed
 from gmmplus.settings import Settings, load_settings

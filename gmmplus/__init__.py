@@ -10,6 +10,7 @@ _HOMES = {
     "InputError": "errors",
     "Model": "model",
     "explain": "report.explanation",
+    "export_to_cwb": "export",
     "inspect": "search.inspecting",
     "load_settings": "settings",
     "measure_sensitivity": "search.measuring",

@@ -66,6 +66,47 @@ def ensemble_features(detectors: int) -> list[str]:
     ]
 
 
+_PAPER_NAMES = [
+    "coherent energy",
+    "rho",
+    "correlation",
+    "sub-network correlation",
+    "energy disbalance",
+    "norm",
+    "chi-squared",
+    "Qveto[0], energy off the peak",
+    "Qveto[1], cycles",
+    "share of energy in a line",
+]
+_ENSEMBLE_NAMES = [
+    "coherent energy",
+    "chi-squared",
+    "degrees of freedom",
+    "correlation, netcc[0]",
+    "sub-network, netcc[2]",
+    "sub-network, netcc[3]",
+    "norm",
+    "Qveto[0], energy off the peak",
+    "Qveto[1], cycles",
+    "Lveto[2], line energy",
+    "core share of pixels",
+    "loudest detector's share",
+    "loudness",
+]
+
+
+def plain_name(feature: str) -> str:
+    """What a recipe's feature measures; a user's own is its own name."""
+    for detectors in (2, 3, 4):
+        for features, names in (
+            (ensemble_features, _ENSEMBLE_NAMES),
+            (paper_features, _PAPER_NAMES),
+        ):
+            if feature in features(detectors):
+                return names[features(detectors).index(feature)]
+    return feature
+
+
 def evaluate(features: Sequence[str], triggers: pd.DataFrame) -> np.ndarray:
     """Shape (triggers, features); not finite where an attribute or a transform is undefined."""
     points, attributes = np.empty((len(features), len(triggers)), np.float32), Defined(triggers)

@@ -90,6 +90,17 @@ class PeriodSettings(BaseModel):
     )
 
 
+class WaveformSettings(BaseModel):
+    """What energies and volumes assume of a waveform, where its name and injections do not say."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    frequency: float | None = Field(None, gt=0, description="Its central frequency, in Hz.")
+    emission: Literal["isotropic", "rotating", "face-on", "linear"] | None = Field(
+        None, description="Its source's pattern, and how the injections were inclined."
+    )
+
+
 class HandoverSettings(Recipe):
     """Which candidates to follow up, and how."""
 
@@ -132,6 +143,9 @@ class Settings(PeriodSettings):
         {},
         description="How far a trigger may lie from its injection, by waveform name or "
         "pattern. Default: 0.1 s.",
+    )
+    waveforms: dict[str, WaveformSettings] = Field(
+        {}, description="A `frequency` and an `emission`, by waveform name or pattern."
     )
     recipe: Literal["ensemble", "paper"] = Field(
         "ensemble", description="Cross-fitted averages of mixtures, or the paper's best pair."

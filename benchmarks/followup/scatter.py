@@ -11,7 +11,7 @@ from followup.evidence import evidence
 from followup.waveforms import get_model
 from tests.followup.simulate import TRIGGER, fast_models, inject, injection, noise
 
-SNRS, SEEDS = (8, 20, 60), 100
+SNRS, SEEDS = (8, 20, 60), 34  # at each
 ERROR = 0.1  # a follow-up's default
 
 

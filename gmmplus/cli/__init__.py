@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from followup.errors import FollowupError
-from gmmplus.cli import dag, demo, followup, inject, inspect, report, score, sensitivity, train
+from gmmplus.cli import (
+    dag,
+    demo,
+    export,
+    followup,
+    inject,
+    inspect,
+    report,
+    score,
+    sensitivity,
+    train,
+)
 from gmmplus.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -23,6 +34,7 @@ app.command()(followup.campaign)
 app.command()(dag.submit)
 app.command()(dag.status)
 app.command()(report.report)
+app.command()(export.export)
 
 
 def _print_version(asked: bool) -> None:

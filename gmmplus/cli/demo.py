@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from gmmplus.cli import report, score, sensitivity, train
+from gmmplus.cli import export, report, score, sensitivity, train
 from gmmplus.demo import DATA
 from gmmplus.errors import InputError
 
@@ -40,6 +40,8 @@ def demo(
         score.score([Path("background")], followup=Path("followup.yaml"), strain=STRAIN)
         _announce("sensitivity --strain strain --mdc mdc")
         sensitivity.sensitivity(strain=STRAIN, mdc=MDC)
+        _announce("export background --strain strain --output exported")
+        export.export([Path("background")], Path("exported"), strain=STRAIN)
     _announce(f"report {folder}")
     report.report(folder)
 

@@ -31,11 +31,20 @@ def score(
     cluster: options.Cluster = None,
 ) -> None:
     """Rank candidates by false-alarm rate, and write them to candidates.csv or --output."""
+    from pandas import DataFrame
+
     import gmmplus
     from gmmplus.errors import InputError
     from gmmplus.io.config import load_config
     from gmmplus.io.files import reserving
-    from gmmplus.io.tables import check_outputs, read_table, strain_beside, write_tables
+    from gmmplus.io.tables import (
+        UNMATCHED,
+        beside,
+        check_outputs,
+        read_table,
+        strain_beside,
+        write_tables,
+    )
     from gmmplus.jobs.condor.cluster import load_cluster
     from gmmplus.jobs.folders import claim
     from gmmplus.report.summaries import write_candidates
@@ -60,7 +69,7 @@ def score(
         readable = path.is_file() and path.suffix != ".tex"
         if readable and path.stem == "candidates" and "rehearsal" not in read_table(path):
             raise InputError(f"{path}: holds real candidates. Rehearse in another output.")
-    written = [*outputs, strain_beside(outputs[0])]
+    written = [*outputs, beside(outputs[0], UNMATCHED), strain_beside(outputs[0])]
     refuse_overwriting(
         written, paths, background, settings, settings.model, handover, config, followup
     )
@@ -70,6 +79,15 @@ def score(
         table = gmmplus.score(
             paths, trained, settings, all_lags=all_lags, slide=slide, background=background or ()
         )
+        if missed := table.attrs.pop("unmatched", None):
+            write_tables({written[-2]: DataFrame(missed).assign(model_id=trained.identity)})
+            names = [each["known_event"] for each in missed if each["searched"]]
+            typer.echo(
+                f"No trigger matches {len(missed)} known events. "
+                f"In the time searched: {', '.join(names) or 'none'}"
+            )
+        else:
+            written[-2].unlink(missing_ok=True)
         if is_on(settings) and "injection_time" not in table:
             from gmmplus.strain.overlays import overlays
 

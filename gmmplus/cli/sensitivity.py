@@ -1,5 +1,6 @@
 """`gmmplus sensitivity`"""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -35,8 +36,16 @@ def sensitivity(
     """Measure hrss10, hrss50 and hrss90, and write them to sensitivity.csv or --output."""
     import gmmplus
     from gmmplus.io.files import reserving
-    from gmmplus.io.tables import check_outputs, curves_beside, write_tables
+    from gmmplus.io.tables import (
+        TEXT_COLUMNS,
+        beside,
+        check_outputs,
+        newest,
+        read_table,
+        write_tables,
+    )
     from gmmplus.io.units import parse_duration
+    from gmmplus.rates import ledger
     from gmmplus.report import summaries
     from gmmplus.search.outputs import refuse_overwriting
 
@@ -54,13 +63,17 @@ def sensitivity(
     )
     outputs = output or [Path("sensitivity.csv")]
     check_outputs(outputs)
-    curves = curves_beside(outputs[0])
-    refuse_overwriting([*outputs, curves], paths, background, settings, settings.model, config)
+    others = [beside(outputs[0], kind) for kind in ("curves", "injections", "missed", "bins")]
+    candidates = None
+    if scored := newest(outputs[0].parent, "candidates"):
+        with suppress(gmmplus.InputError):  # someone else's table, of the same name
+            candidates = read_table(scored, TEXT_COLUMNS)
+    refuse_overwriting([*outputs, *others], paths, background, settings, settings.model, config)
 
     # A branch needs only a background; a model would bring its own cut.
     needless = rank_by and (background or settings.background) and not (model or settings.periods)
     trained = None if needless else gmmplus.Model.load(settings.model)
-    with reserving(*outputs, curves):
+    with reserving(*outputs, *others):
         result = gmmplus.measure_sensitivity(
             paths or (),
             trained,
@@ -69,8 +82,11 @@ def sensitivity(
             compare=compare,
             background=background or (),
             livetime=parse_duration(livetime) if livetime else None,
+            candidates=candidates,
         )
         brief = summaries.sensitivity(result.table)
         tables = {path: brief if path.suffix == ".tex" else result.table for path in outputs}
-        write_tables({curves: result.curves} | tables)
+        rows, made_by = result.injections, result.table[["model_id", "inputs_id"]].iloc[0].to_dict()
+        small = [each(rows).assign(**made_by) for each in (ledger.loudest_missed, ledger.binned)]
+        write_tables(dict(zip(others, [result.curves, rows, *small], strict=True)) | tables)
     typer.echo(f"{summaries.as_text(brief)}Sensitivity: {', '.join(map(str, outputs))}")

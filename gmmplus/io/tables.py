@@ -15,6 +15,18 @@ from gmmplus.errors import InputError
 from gmmplus.io.files import buffered, replacing
 from gmmplus.io.loading import load
 
+UNMATCHED = "unmatched"  # beside candidates: the known events that none of them is
+TEXT_COLUMNS = (
+    "period",
+    "waveform",
+    "known_event",
+    "ranking",
+    "baseline",
+    "file",
+    "model_id",
+    "inputs_id",
+)
+
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
 _LATEX |= {"*": "{*}"} | {character: f"\\{character}" for character in "&%$#_{}"}
@@ -54,9 +66,15 @@ def write_tables(tables: Mapping[Path, pd.DataFrame]) -> None:
             _WRITERS[path.suffix.lower()](table, scratch)
 
 
-def curves_beside(sensitivity: Path) -> Path:
-    """Where the efficiency curves behind a sensitivity table are kept."""
-    return sensitivity.with_name(f"{sensitivity.stem}_curves.csv")
+def beside(table: Path, kind: str) -> Path:
+    """Where a table's companion of that kind is kept."""
+    return table.with_name(f"{table.stem}_{kind}.csv")
+
+
+def newest(folder: Path, stem: str) -> Path | None:
+    """Of the tables of that name, in any format that can be read."""
+    tables = [path for path in folder.glob(f"{stem}.*") if path.suffix != ".tex"]
+    return max(tables, key=lambda path: path.stat().st_mtime, default=None)
 
 
 def strain_beside(candidates: Path) -> Path:
@@ -64,13 +82,16 @@ def strain_beside(candidates: Path) -> Path:
     return candidates.with_name(f"{candidates.stem}_strain.parquet")
 
 
-def read_table(path: Path, names: Collection[str] = ()) -> pd.DataFrame:
-    """What `write_table` wrote, in any format but LaTeX. The columns in `names` stay text."""
+def read_table(path: Path, names: Collection[str] = (), key: str = "ifar_years") -> pd.DataFrame:
+    """What `write_table` wrote, in any format but LaTeX. The columns in `names` stay text.
+
+    Its header is the line that holds `key`.
+    """
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
     if path.suffix.lower() == ".root":
         return _read_root(path)
-    table = load(path, ("ifar_years",), names).reset_index(drop=True)
+    table = load(path, (key,), names).reset_index(drop=True)
     if path.suffix.lower() == ".csv":
         for name in set(names) & set(table):
             table[name] = table[name].str.replace(f"^'({_FORMULA})", r"\1", regex=True)
@@ -114,7 +135,7 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     texts = {
         name: column.astype("category").cat.rename_categories(inert)
         for name, column in table.items()
-        if _is_text(column)
+        if _is_text(column) and (column.dtype != "str" or column.str.match(_FORMULA).any())
     }
     rows = pyarrow.Table.from_pandas(table.assign(**texts), preserve_index=False)
 

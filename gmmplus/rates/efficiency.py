@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, ndtr, stdtrit  # scipy.stats takes a second to import
+import pandas as pd
+from scipy.special import expit, ndtr, ndtri, stdtrit  # scipy.stats takes a second to import
+
+from gmmplus.rates.significance import Background
 
 CONFIDENCE = 0.9
 _RESOLUTION = 0.01  # in log10: amplitudes closer than this are fitted as one
@@ -13,6 +17,25 @@ _STEPS = 300  # at which a curve is tabulated
 # Weak priors keep a fit finite when the data are a clean step, or never level off.
 _PRIOR_MEAN = np.array([0.0, np.log(0.12), 0.3, 4.0])
 _PRIOR_PRECISION = 1 / np.array([10.0, 1.5, 1.0, 3.0]) ** 2
+# A volume needs the efficiency to have died away: at most so much of it, and of the volume, may
+# lie at the lowest amplitudes, which are pooled until they hold so many injections.
+_DEAD, _FAINT_SHARE, _FAINTEST = 0.03, 0.3, 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one period's injections were ranked.
+
+    `statistic` has a row for each, -inf if it was missed, and a column for each of the `shares`.
+    """
+
+    injections: pd.DataFrame  # with the columns of `sensitivity.amplitudes`
+    statistic: np.ndarray
+    background: Background
+    period: str = ""
+    weight: float = 1.0  # its livetime, or a stand-in
+    shares: Sequence[float] = (1.0,)
+    searched: float = np.nan  # the zero-lag seconds that it stands for
 
 
 @dataclass(frozen=True)
@@ -23,6 +46,9 @@ class Curve:
     efficiency: np.ndarray
     points: np.ndarray  # rows of log10 amplitude, found and injected
     independent: int  # how many injections, counting each once for all its amplitudes
+    integral: (
+        np.ndarray
+    )  # of efficiency / amplitude^4, from the points alone; NaN if they end early
 
     def amplitude(self, level: float) -> np.ndarray:
         """Where each curve reaches a level: 0 if below the injected range, inf if never in it."""
@@ -30,11 +56,11 @@ class Curve:
             [np.interp(level, curve, self.grid, -np.inf, np.inf) for curve in self.efficiency]
         )
 
-    def interval(self, replicates: np.ndarray) -> tuple[float, float]:
+    def interval(self, replicates: np.ndarray) -> tuple[Any, Any]:
         """Percentiles, widened as Student's t widens them when the injections are few."""
         n = max(self.independent, 2)
         tail = ndtr(stdtrit(n - 1, (1 - CONFIDENCE) / 2) * np.sqrt(n / (n - 1)))
-        low, high = np.quantile(replicates, [tail, 1 - tail], method="nearest")
+        low, high = np.quantile(replicates, [tail, 1 - tail], axis=0, method="nearest")
         return low, high
 
 
@@ -65,7 +91,42 @@ def fit_curve(
         injected[row] = np.bincount(group, times_drawn)
     grid = np.linspace(x[0], x[-1], _STEPS)
     efficiency = _sigmoid(_maximise(x - x.mean(), found, injected), grid - x.mean())
-    return Curve(grid, efficiency, np.c_[x, found[0], injected[0]], independent)
+    return Curve(
+        grid,
+        efficiency,
+        np.c_[x, found[0], injected[0]],
+        independent,
+        _integral(x, found, injected),
+    )
+
+
+def _integral(x: np.ndarray, found: np.ndarray, injected: np.ndarray) -> np.ndarray:
+    """By trapezoids in the logarithm, where even a coarse grid sees a smooth bump.
+
+    Above the highest amplitude, the efficiency is taken to stay as it is there.
+    """
+    if len(x) < 3:
+        return np.full(len(found), np.nan)
+    usual = found[0] / injected[0]  # where a replicate drew nothing
+    efficiency = np.divide(found, injected, np.tile(usual, (len(found), 1)), where=injected > 0)
+    widths = np.gradient(x) * np.log(10)
+    weights = widths * 10 ** (-3 * x)
+    weights[-1] += 10 ** (-3 * x[-1]) * np.exp(-1.5 * widths[-1]) / 3
+    totals = efficiency @ weights
+    faint = slice(
+        1 + np.searchsorted(np.cumsum(injected[0]), min(_FAINTEST, injected[0].sum() / 10))
+    )
+    dead = found[0, faint].sum() <= _DEAD * injected[0, faint].sum()
+    small = usual[faint] @ weights[faint] < _FAINT_SHARE * totals[0]
+    return totals if dead and small else totals * np.nan
+
+
+def binomial_interval(found: np.ndarray, injected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's."""
+    z = ndtri((1 + CONFIDENCE) / 2)
+    half = z * np.sqrt((found * (1 - found / injected)).clip(0) + z**2 / 4)
+    low, high = ((found + z**2 / 2 + side * half) / (injected + z**2) for side in (-1, 1))
+    return low.clip(0, 1), high.clip(0, 1)
 
 
 def average(curves: Sequence[Curve], weights: Sequence[float]) -> Curve | None:
@@ -79,7 +140,8 @@ def average(curves: Sequence[Curve], weights: Sequence[float]) -> Curve | None:
     scales = shares * counts.sum() / counts
     points = np.vstack([c.points * [1, s, s] for c, s in zip(curves, scales, strict=True)])
     independent = sum(each.independent for each in curves)
-    return Curve(grid, np.tensordot(shares, on_grid, 1), points, independent)
+    integral = shares @ [each.integral for each in curves]
+    return Curve(grid, np.tensordot(shares, on_grid, 1), points, independent, integral)
 
 
 def _sigmoid(parameters: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Each waveform's efficiency curve and hrss, SNR or distance, over the periods of a search."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,9 @@ import pandas as pd
 from gmmplus.cores import track
 from gmmplus.errors import InputError
 from gmmplus.io.units import YEAR
-from gmmplus.rates.efficiency import Curve, average, fit_curve
-from gmmplus.rates.significance import Background
+from gmmplus.rates.efficiency import Curve, Outcome, average, binomial_interval, fit_curve
+from gmmplus.rates.emission import Emission
+from gmmplus.rates.ledger import ledger
 
 REPLICATES = 400
 LEVELS = (50, 10, 90)
@@ -22,24 +24,10 @@ _SNR_SCATTER = 0.1  # how far an injection's SNR may lie from the one that cWB s
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """How one period's injections were ranked.
-
-    `statistic` has a row for each, -inf if it was missed, and a column for each of the `shares`.
-    """
-
-    injections: pd.DataFrame  # with the columns of `amplitudes`
-    statistic: np.ndarray
-    background: Background
-    period: str = ""
-    weight: float = 1.0  # its livetime
-    shares: Sequence[float] = (1.0,)
-
-
-@dataclass(frozen=True)
 class Sensitivity:
     table: pd.DataFrame  # a row for each analysis, waveform and iFAR
     curves: pd.DataFrame  # measured points, which have `injected`, and the fitted lines
+    injections: pd.DataFrame  # each one at each iFAR, found or missed
 
     def __repr__(self) -> str:
         waveforms, ifars = self.table[["waveform", "ifar_years"]].nunique()
@@ -80,9 +68,17 @@ def fit_curves(
     rows = outcome.injections
     thresholds = outcome.background.thresholds(ifar, replicates, np.random.default_rng([*seed, 0]))
     groups = sorted(rows.groupby(["waveform", "against"]).indices.items())
+    sizes = {against: rows["amplitude"].to_numpy() for against in POWERS}
+    # A supernova or an inspiral may have an hrss too, and is then measured against both.
+    distances, keys = rows["distance"].to_numpy(float), dict(groups)
+    for (waveform, against), own in keys.items():
+        far = distances[own]
+        if against == "hrss" and 0 < far.min() < far.max() and (waveform, "distance") not in keys:
+            groups.append(((waveform, "distance"), own))
+    sizes["distance"] = 1 / np.where(distances > 0, distances, np.nan)
     return {
         key: fit_curve(
-            rows["amplitude"].to_numpy()[own],
+            sizes[key[1]][own],
             outcome.statistic[own],
             thresholds,
             np.random.default_rng([*seed, 1, k]),
@@ -93,15 +89,22 @@ def fit_curves(
     }
 
 
+def natural(name: str) -> list[Any]:
+    """A key by which SG70 comes before SG100."""
+    return [int(x) if k % 2 else x for k, x in enumerate(re.split(r"(\d{1,30})", str(name)))]
+
+
 def measure(
     rankings: Mapping[str, Sequence[Outcome]],
     analyses: Mapping[str, str],
     ifars: Sequence[float],
     seed: int,
+    networks: Mapping[str, str] | None = None,
+    emissions: Mapping[str, Emission] | None = None,
 ) -> Sensitivity:
     """The first ranking's sensitivity, and its change from the second's if there is one.
 
-    `analyses` has the analysis of every period of the search, with injections or without.
+    `analyses` and `networks` have those of every period of the search, with injections or without.
     """
     for outcomes in rankings.values():
         for each in outcomes:
@@ -109,49 +112,93 @@ def measure(
     first, *others = rankings
     rows, lines = [], []
     for analysis in dict.fromkeys(analyses.values()):
-        periods = {period for period, own in analyses.items() if own == analysis}
+        periods = {x: (networks or {}).get(x, "") for x, own in analyses.items() if own == analysis}
         for ifar in sorted(set(ifars)):
-            curves = {
-                name: dict(
-                    _combined([o for o in outcomes if o.period in periods], periods, ifar, seed)
-                )
+            fits = {
+                name: [
+                    (x, fit_curves(x, ifar, [seed, k]))
+                    for k, x in enumerate(o for o in outcomes if o.period in periods)
+                ]
                 for name, outcomes in rankings.items()
             }
-            for which, curve in curves[first].items():
-                waveform, against, period = which
-                key = {"waveform": waveform, "ifar_years": ifar / YEAR}
-                place = {"analysis": analysis, "period": period, "against": against}
-                row = key | _levels(curve, against) | {"ranking": first} | place
-                for name in others:
-                    row |= {"baseline": name} | _change(curve, curves[name][which], against)
-                rows.append(row)
-                lines += [
-                    _drawn(fits[which], against).assign(**key, ranking=name, **place)
-                    for name, fits in curves.items()
-                ]
-    return Sensitivity(pd.DataFrame(rows), pd.concat(lines, ignore_index=True))
+            for part, members in _parts(periods).items():
+                curves = {name: dict(_combined(own, members)) for name, own in fits.items()}
+                place = {"analysis": analysis, "period": part}
+                facts = _exposure([each for each in rankings[first] if each.period in members])
+                facts["network"] = "+".join(dict.fromkeys(periods[name] for name in members))
+                for (waveform, against), curve in curves[first].items():
+                    key = {"waveform": waveform, "ifar_years": ifar / YEAR}
+                    lines += [
+                        _drawn(own[waveform, against], against).assign(
+                            **key, ranking=name, **place, against=against
+                        )
+                        for name, own in curves.items()
+                    ]
+                    if against == "distance" and (waveform, "hrss") in curves[first]:
+                        continue  # its figures are in that row
+                    row = (
+                        key
+                        | _levels(curve, against)
+                        | {"ranking": first}
+                        | place
+                        | {"against": against}
+                    )
+                    if against == "hrss" and (far := curves[first].get((waveform, "distance"))):
+                        row |= {
+                            k: x for k, x in _levels(far, "distance").items() if "distance" in k
+                        }
+                    for name in others:
+                        row |= {"baseline": name} | _change(
+                            curve, curves[name][waveform, against], against
+                        )
+                    emission = (emissions or {}).get(waveform) if against == "hrss" else None
+                    rows.append(row | _reach(curve, row, emission or Emission()) | facts)
+    curves = pd.concat(lines, ignore_index=True)
+    return Sensitivity(pd.DataFrame(rows), curves, ledger(rankings[first], ifars))
+
+
+def _parts(networks: Mapping[str, str]) -> dict[str, list[str]]:
+    """The periods of the whole search, of each network that has some of them, and each alone."""
+    parts = {"": list(networks)}
+    for network in dict.fromkeys(networks.values()):
+        own = [period for period in networks if networks[period] == network]
+        if 1 < len(own) < len(networks):
+            parts[f"all {network}"] = own
+    return parts | {period: [period] for period in networks if len(networks) > 1}
 
 
 def _combined(
-    outcomes: Sequence[Outcome], periods: set[str], ifar: float, seed: int
-) -> Iterator[tuple[tuple[str, str, str], Curve]]:
-    """The whole search's curve where every period measured one, and otherwise each period's."""
-    fits = [(each, fit_curves(each, ifar, [seed, k])) for k, each in enumerate(outcomes)]
-
-    def mean(key: tuple[str, str], wanted: set[str]) -> Curve | None:
+    fits: Sequence[tuple[Outcome, dict[tuple[str, str], Curve]]], periods: Sequence[str]
+) -> Iterator[tuple[tuple[str, str], Curve]]:
+    """The mean over these periods of each curve that every one of them measured."""
+    keys = {key for _, curves in fits for key in curves}
+    for key in sorted(keys, key=lambda key: (natural(key[0]), key)):
         own = [
-            (each, curves[key]) for each, curves in fits if key in curves and each.period in wanted
+            (each, curves[key]) for each, curves in fits if key in curves and each.period in periods
         ]
-        if {each.period for each, _ in own} != wanted:
-            return None
-        return average([curve for _, curve in own], [each.weight for each, _ in own])
+        if {each.period for each, _ in own} == set(periods) and (
+            mean := average([curve for _, curve in own], [each.weight for each, _ in own])
+        ):
+            yield key, mean
 
-    for key in sorted({key for _, curves in fits for key in curves}):
-        if whole := mean(key, periods):
-            yield (*key, ""), whole
-        else:
-            parts = ((period, mean(key, {period})) for period in sorted(periods))
-            yield from (((*key, period), curve) for period, curve in parts if curve)
+
+def _exposure(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """The time searched, and the share of injections that lie in time vetoed from it."""
+    vetoed = sum(np.sum(each.injections.get("in_vetoed_time", 0)) for each in outcomes)
+    count = sum(len(each.injections) for each in outcomes)
+    seconds = sum(each.searched for each in outcomes)
+    return {"searched_seconds": seconds, "vetoed_share": vetoed / max(count, 1)}
+
+
+def _reach(curve: Curve, row: Mapping[str, Any], emission: Emission) -> dict[str, Any]:
+    """The energy that is found half the time at 10 kpc, and the volume for one solar mass."""
+    ends = ("", "_low", "_high")
+    integrals = curve.integral[0], *curve.interval(curve.integral[1:])
+    return (
+        {"frequency": emission.frequency, "emission": emission.pattern}
+        | {f"energy_at_10kpc{end}": emission.energy(row[f"hrss50{end}"]) for end in ends}
+        | {f"volume{end}": emission.volume(x) for end, x in zip(ends, integrals, strict=True)}
+    )
 
 
 def _levels(curve: Curve, against: str) -> dict[str, Any]:
@@ -192,12 +239,16 @@ def _drawn(curve: Curve, against: str) -> pd.DataFrame:
         pool = ((np.cumsum(injected) - injected) / injected.sum() * _POINTS).astype(int)
     sums = pd.DataFrame({"x": x * injected, "found": found, "n": injected}).groupby(pool).sum()
     line = np.linspace(curve.grid[0], curve.grid[-1], 40)
-    fitted = np.interp(line, curve.grid, curve.efficiency[0])
+    rows = curve.efficiency[0], *curve.interval(curve.efficiency[1:])
+    fitted, *band = (np.interp(line, curve.grid, row) for row in rows)
+    bars = binomial_interval(sums["found"].to_numpy(), sums["n"].to_numpy())
     return pd.DataFrame(
         {"hrss": np.nan}
         | {
             against: 10 ** (POWERS[against] * np.r_[sums["x"] / sums["n"], line]),
             "efficiency": np.r_[sums["found"] / sums["n"], fitted],
+            "efficiency_low": np.r_[bars[0], band[0]],
+            "efficiency_high": np.r_[bars[1], band[1]],
             "found": np.r_[sums["found"], line * np.nan],
             "injected": np.r_[sums["n"], line * np.nan],
         }

@@ -17,7 +17,7 @@ BLOCK_SECONDS = 10.0
 _BLOCKS = 4093  # blocks share weights modulo this prime, so that any two rankings can be paired
 _UNLIKE = 0.1  # at most this share of backgrounds that are alike is judged unlike
 _FEWEST = 30  # triggers from which to judge how they cluster
-_ROUND_IFARS = ["1s", "1min", "10min", "1h", "6h", "1d", "7d", "30d", "1yr", "5yr", "50yr", "100yr"]
+ROUND_IFARS = ["1s", "1min", "10min", "1h", "6h", "1d", "7d", "30d", "1yr", "5yr", "50yr", "100yr"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,24 @@ class Background:
     def far(self, statistic: np.ndarray) -> np.ndarray:
         """In Hz. The 1 is the candidate itself, so no rate is below 1 / livetime."""
         return np.where(np.isnan(statistic), np.nan, (1 + self.louder(statistic)) / self.seconds)
+
+    def far_interval(self, louder: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The 90% interval of the rate, in Hz, above a statistic that so many triggers exceed."""
+        counts, *ends = self._intervals
+        low, high = (np.interp(louder, counts, end) / self.seconds for end in ends)
+        return low, high
+
+    @cached_property
+    def _intervals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Poisson's, for counts divided by how much the triggers cluster."""
+        from scipy.special import gammaincinv  # late: it is slow to import
+
+        size = len(self.statistic)
+        counts = np.unique(np.r_[0:32, np.geomspace(32, 32 + size, 200).round()])
+        ranks = _FEWEST * 4 ** np.arange(6)
+        excess = np.interp(counts, ranks, self._clustering(ranks)) if size else 1
+        low = np.nan_to_num(gammaincinv(counts / excess, 0.05))
+        return counts, excess * low, excess * gammaincinv(counts / excess + 1, 0.95)
 
     def rank(self, ifar: float) -> int:
         """Which background trigger, from the loudest, a candidate must beat to reach an iFAR."""
@@ -96,7 +114,10 @@ class Background:
 
     def _clustering(self, ranks: np.ndarray) -> np.ndarray:
         """The variance of the count of the loudest triggers, over Poisson's, by blocks of time."""
-        blocks = (self.times[np.argsort(-self.statistic)] // BLOCK_SECONDS).T
+        loudest = np.argpartition(-self.statistic, min(ranks.max(), len(self.statistic)) - 1)[
+            : ranks.max()
+        ]
+        blocks = (self.times[loudest[np.argsort(-self.statistic[loudest])]] // BLOCK_SECONDS).T
         blocks = [np.unique(each, return_inverse=True)[1] for each in blocks]
         count = max(np.diff(self.segments).sum() / BLOCK_SECONDS, *(b.max() + 1 for b in blocks))
         excess = [
@@ -137,7 +158,7 @@ class Background:
 def reachable_ifar(wanted: float | None, livetime: float) -> float:
     """The iFAR asked for, up to the livetime; by default a round one that ten triggers set."""
     if wanted is None:
-        usable = (ifar for ifar in map(parse_duration, _ROUND_IFARS) if ifar <= livetime / 10)
+        usable = (ifar for ifar in map(parse_duration, ROUND_IFARS) if ifar <= livetime / 10)
         return max(usable, default=livetime)
     if wanted > livetime:
         log.info("  %s is out of reach: using %s", *map(format_duration, (wanted, livetime)))

@@ -14,10 +14,10 @@ from gmmplus.io.tables import format_cell
 from gmmplus.io.units import format_duration
 
 
-def embed(figure: Figure) -> str:
+def embed(figure: Figure, dpi: int = 100) -> str:
     """A figure as a URL that holds the picture itself."""
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
+    figure.savefig(picture, format="png", dpi=dpi)
     return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
 
 

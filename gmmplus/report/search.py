@@ -1,50 +1,33 @@
 """The search's page and figure files, drawn from saved results alone."""
 
-import base64
-import json
 import logging
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, count
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from gmmplus.errors import InputError
-from gmmplus.io.files import replacing
-from gmmplus.io.tables import curves_beside, read_table, strain_beside
-from gmmplus.io.units import YEAR, format_duration
+from gmmplus.io.tables import TEXT_COLUMNS, UNMATCHED, beside, newest, read_table, strain_beside
+from gmmplus.io.units import YEAR
 from gmmplus.model import Model, Period
+from gmmplus.report import review, summaries
 from gmmplus.report import search_plots as plots
-from gmmplus.report import summaries
+from gmmplus.report import sensitivity as reach
 from gmmplus.report.explanation import explain
 from gmmplus.report.figures import default_style
-from gmmplus.report.page import embed, write_page
+from gmmplus.report.gallery import Gallery
+from gmmplus.report.page import write_page
 
 log = logging.getLogger(__name__)
 
+NEAR_CANDIDATES = 1000  # the best, beside which the tail's glitches are marked
 LISTED, EXPLAINED = 50, 10  # candidates of each analysis, so that the page stays short
-_TEXT_COLUMNS = (
-    "period",
-    "waveform",
-    "known_event",
-    "ranking",
-    "baseline",
-    "file",
-    "model_id",
-    "inputs_id",
-)
 _TELLING_COLUMN = {"candidates": "searched_seconds", "sensitivity": "hrss50"}
 _COMMAND = {"candidates": "score", "sensitivity": "sensitivity"}
-_OUR_FIGURE = re.compile(
-    r"(grid|features|background|cumulative|strain|efficiency|(hrss|snr|distance)50)-"
-)
-
-Keep = Callable[[Figure, str], str]  # saves a figure under a name, and gives its URL
 
 
 @default_style
@@ -59,9 +42,7 @@ def write_report(
     model = model or next(folder.glob("model.npz"), None)
     trained = Model.load(model) if model else None
     named = {"candidates": candidates, "sensitivity": sensitivity}
-    paths = {
-        stem: path for stem, given in named.items() if (path := given or _newest(folder, stem))
-    }
+    paths = {stem: path for stem, given in named.items() if (path := given or newest(folder, stem))}
     if not (model or paths):
         raise InputError(f"{folder}: holds no results. Name them with --model or --candidates.")
     tables = {
@@ -76,24 +57,20 @@ def write_report(
             raise InputError(reason)
         log.info("Left out: %s", reason)
         del tables[stem]
-    pictures: dict[str, str] = {}
-
-    def keep(figure: Figure, name: str) -> str:
-        url = pictures[_unused(name, pictures)] = embed(figure)
-        return url
-
-    periods = [_training(period, keep) for period in trained.periods] if trained else []
-    found, measured = [], []
-    if "candidates" in tables:
-        found = list(_candidates(tables["candidates"], paths["candidates"], trained, folder, keep))
+    gallery, scored = Gallery(), tables.get("candidates")
+    found, measured, unmatched, times = [], None, None, np.empty(0)
+    if scored is not None:
+        found = list(_candidates(scored, paths["candidates"], trained, folder, gallery))
+        unmatched = _unmatched(paths["candidates"], trained)
+        real = (scored["lag"] == 0) & (scored["slag"] == 0) & ("injection_time" not in scored)
+        times = scored["gps_time"][real].to_numpy()[:NEAR_CANDIDATES]
     if "sensitivity" in tables:
-        measured = list(_sensitivity(tables["sensitivity"], paths["sensitivity"], keep))
-    for name, url in pictures.items():
-        with replacing(folder / "figures" / f"{name}.png") as scratch:
-            scratch.write_bytes(base64.b64decode(url.partition(",")[2]))
-    for old in folder.glob("figures/*.png"):  # of results that the page no longer shows
-        if old.stem not in pictures and _OUR_FIGURE.match(old.name):
-            old.unlink()
+        measured = reach.describe(tables["sensitivity"], paths["sensitivity"], scored, gallery)
+    periods = [
+        _training(period, gallery) | review.describe(period, times, gallery)
+        for period in (trained.periods if trained else ())
+    ]
+    gallery.write(folder)
     write_page(
         "search.html",
         folder / "report.html",
@@ -101,26 +78,14 @@ def write_report(
         identity=trained.identity if trained else "",
         periods=periods,
         analyses=found,
-        sensitivities=measured,
-        provenance=json.dumps(trained.provenance, indent=1) if trained else "",
+        measured=measured,
+        unmatched=unmatched,
+        provenance=trained.provenance if trained else None,
     )
 
 
-def _unused(name: str, taken: Iterable[str]) -> str:
-    """A file's name. Periods may differ only in punctuation or case, and files then must not."""
-    stem = re.sub(r"[^\w+.]+", "-", name)[:60]
-    used = {each.casefold() for each in taken}
-    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-    return next(each for each in names if each.casefold() not in used)
-
-
-def _newest(folder: Path, stem: str) -> Path | None:
-    tables = [path for path in folder.glob(f"{stem}.*") if path.suffix != ".tex"]
-    return max(tables, key=lambda path: path.stat().st_mtime, default=None)
-
-
 def _read(path: Path, column: str, command: str) -> pd.DataFrame:
-    table = read_table(path, _TEXT_COLUMNS)
+    table = read_table(path, TEXT_COLUMNS)
     if column not in table:
         raise InputError(f"{path}: has no `{column}`. Give a table from `gmmplus {command}`.")
     return table
@@ -144,13 +109,15 @@ def _stale(tables: dict[str, pd.DataFrame], model: Model | None) -> list[str]:
     return stale
 
 
-def _training(period: Period, keep: Keep) -> dict[str, Any]:
+def _training(period: Period, gallery: Gallery) -> dict[str, Any]:
     grid = "grid" in period.training
     return {
         "period": period,
-        "grid": keep(plots.component_grid(period), f"grid-{period.label}") if grid else None,
-        "corner": keep(plots.corner(period), f"features-{period.label}"),
-        "separation": keep(plots.separation(period), f"background-{period.label}"),
+        "grid": gallery.keep(plots.component_grid(period), f"grid-{period.label}")
+        if grid
+        else None,
+        "corner": gallery.keep(plots.corner(period), f"features-{period.label}"),
+        "separation": gallery.keep(plots.separation(period), f"background-{period.label}"),
         "loudest": _background_rows(period.background.nlargest(EXPLAINED, period.ranked_by)),
     }
 
@@ -162,7 +129,7 @@ def _background_rows(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _candidates(
-    table: pd.DataFrame, path: Path, model: Model | None, folder: Path, keep: Keep
+    table: pd.DataFrame, path: Path, model: Model | None, folder: Path, gallery: Gallery
 ) -> Iterator[dict[str, Any]]:
     slides = table[["lag", "slag"]].drop_duplicates()
     rehearsal = slides.iloc[0].to_dict() if len(slides) == 1 and slides.any(axis=None) else None
@@ -182,24 +149,33 @@ def _candidates(
             "backgrounds": sorted(set(rows.get("background", []))),
             "inputs": rows["inputs_id"].iloc[0] if "inputs_id" in rows else "",
             "seconds": rows["searched_seconds"].iloc[0],
-            "table": summaries.candidates(listed),
+            "table": summaries.candidates_in_full(listed),
             "links": [_link(path, page, folder) if page else "" for page in pages],
-            "cumulative": drawable and keep(plots.cumulative(rows), f"cumulative-{name}"),
-            "strain": _overlays(rows, path, f"strain-{name}", keep),
+            "cumulative": drawable
+            and gallery.keep(plots.cumulative(rows), f"cumulative-{name}", _cumulative(rows)),
+            "strain": _overlays(rows, path, f"strain-{name}", gallery),
             "reasons": [
                 (time, why.features, _background_rows(why.neighbours)) for time, why in reasons
             ],
         }
 
 
-def _overlays(rows: pd.DataFrame, path: Path, name: str, keep: Keep) -> str | None:
+def _cumulative(rows: pd.DataFrame) -> pd.DataFrame:
+    """The numbers of that figure."""
+    numbers = rows.filter(regex="^(gps_time|known_event|ifar_)").assign(
+        count=range(1, len(rows) + 1)
+    )
+    return numbers.assign(expected=rows["searched_seconds"] / YEAR / rows["ifar_years"])
+
+
+def _overlays(rows: pd.DataFrame, path: Path, name: str, gallery: Gallery) -> str | None:
     if "log_coherence" not in rows or not strain_beside(path).is_file():
         return None
     samples = _read(strain_beside(path), "strain", "score")
     weighed = rows.dropna(subset="log_coherence")[["gps_time", "inputs_id", "log_coherence"]]
     moments = [each.assign(gps_time=each["gps_time"].round(3)) for each in (weighed, samples)]
     shown = moments[0].merge(moments[1])
-    return keep(plots.overlays(shown), name) if len(shown) else None
+    return gallery.keep(plots.overlays(shown), name) if len(shown) else None
 
 
 def _link(table: Path, page: str, folder: Path) -> str:
@@ -207,27 +183,10 @@ def _link(table: Path, page: str, folder: Path) -> str:
     return quote(os.path.relpath(table.parent.joinpath(*Path(page).parts[-3:]), folder))
 
 
-def _sensitivity(table: pd.DataFrame, path: Path, keep: Keep) -> Iterator[dict[str, Any]]:
-    curves = _read(curves_beside(path), "efficiency", "sensitivity")
-    # Older tables lack some of these columns, and a blank is read as NaN.
-    usual = {"period": "", "against": "hrss", "model_id": "", "inputs_id": ""}
-    table, curves = (
-        rows.assign(**{name: rows.get(name, value) for name, value in usual.items()}).fillna(usual)
-        for rows in (table, curves)
+def _unmatched(path: Path, model: Model | None) -> pd.DataFrame | None:
+    if not beside(path, UNMATCHED).is_file():
+        return None
+    rows = read_table(beside(path, UNMATCHED), TEXT_COLUMNS, "known_event")
+    return rows[rows["model_id"] == model.identity if model else slice(None)].drop(
+        columns="model_id"
     )
-    key = ["analysis", "ifar_years", *usual]
-    drawn = dict(list(curves.groupby(key, observed=True)))
-    for which, rows in table.groupby(key, observed=True):
-        if which not in drawn:
-            raise InputError(
-                f"{curves_beside(path)}: is of another run. Measure sensitivity again."
-            )
-        analysis, years, period, against, *_ = which
-        name = f"{analysis}{f', period {period} alone,' if period else ''}"
-        name += f" at {format_duration(years * YEAR)}"
-        yield {
-            "name": name,
-            "table": summaries.sensitivity(rows),
-            "hrss50": keep(plots.halfway(rows, against), f"{against}50-{name}"),
-            "curves": keep(plots.efficiency_curves(drawn[which], against), f"efficiency-{name}"),
-        }

@@ -10,13 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy import ndimage, special
 
-from gmmplus.features import evaluate
+from gmmplus.features import evaluate, plain_name
 from gmmplus.io.units import YEAR, format_duration
 from gmmplus.model import Period
 from gmmplus.report.figures import logarithmic, panel, panels
 
 SIGNAL, NOISE = "C0", "C1"
-_AXES = {"hrss": "hrss (1/\N{SQUARE ROOT}Hz)", "snr": "network SNR", "distance": "distance (Mpc)"}
 MOST_POINTS = 50_000  # of a class in the corner plot: more would not move its contours
 
 
@@ -59,7 +58,7 @@ def corner(period: Period) -> Figure:
             levels = np.unique(np.interp([0.1, 0.5], ordered.cumsum() / ordered.sum(), ordered))
             axes.contour(x + across, y + across, density, levels, colors=colour, linewidths=0.9)
     for i, (text, (low, high)) in enumerate(zip(period.features, limits, strict=True)):
-        label = f"{fill(text, 36)}\n{low:.3g} to {high:.3g}"
+        label = f"{fill(plain_name(text), 36)}\n{low:.3g} to {high:.3g}"
         axes.text(i + 1.05, d - i - 0.5, label, size=8, va="center")
     lines = [Line2D([], [], color=colour) for colour in (NOISE, SIGNAL)]
     figure.legend(lines, ["background", "signals"], loc="upper right")
@@ -141,46 +140,3 @@ def cumulative(candidates: pd.DataFrame) -> Figure:
 def poisson_quantile(share: float, mean: np.ndarray) -> np.ndarray:
     """As `scipy.stats.poisson.ppf`, whose import would make a report an eighth slower."""
     return np.where(np.exp(-mean) >= share, 0, np.ceil(special.pdtrik(share, mean)))
-
-
-def efficiency_curves(curves: pd.DataFrame, against: str) -> Figure:
-    """A panel for each waveform, and in it a curve for each ranking."""
-    waveforms = list(curves.groupby("waveform"))
-    rows = -(-len(waveforms) // 6)
-    height = 1.6 * rows + 0.9
-    figure = Figure((11, height))
-    margins = {"left": 0.06, "right": 0.99, "bottom": 0.5 / height, "top": 1 - 0.6 / height}
-    grid = figure.add_gridspec(rows, min(6, len(waveforms)), wspace=0.08, hspace=0.5, **margins)
-    for k, (waveform, table) in enumerate(waveforms):
-        axes = figure.add_subplot(grid[k], ylim=(-0.03, 1.03), yticks=[] if k % 6 else [0, 0.5, 1])
-        axes.set_title(waveform, size=9, pad=2, parse_math=False)
-        axes.locator_params("x", nbins=3)
-        axes.axhline(0.5, color="0.85", linewidth=0.8)
-        for n, (ranking, both) in enumerate(table.groupby("ranking", sort=False)):
-            points, line = both.dropna(subset="injected"), both[both["injected"].isna()]
-            axes.plot(np.log10(points[against]), points["efficiency"], f"C{n}.")
-            axes.plot(np.log10(line[against]), line["efficiency"], f"C{n}", label=ranking)
-    figure.legend(*axes.get_legend_handles_labels(), loc="upper center", ncols=2, frameon=False)
-    figure.supxlabel(f"log10 {_AXES[against]}", size=10, y=0.003)
-    figure.supylabel("efficiency", size=10, x=0.005)
-    return figure
-
-
-def halfway(table: pd.DataFrame, against: str) -> Figure:
-    """The hrss, SNR or distance at which half of each waveform is found."""
-    figure, axes = panel((10, 4.4), ylabel=f"{_AXES[against]} at 50%")
-    x, best = np.arange(len(table)), table[f"{against}50"]
-    if best.notna().any():
-        axes.plot(x, best, "C0o", label=table["ranking"].iloc[0])
-        # An interval that leaves the injected range has no end.
-        ends = table[[f"{against}50_low", f"{against}50_high"]].to_numpy()
-        low, high = ends.clip(best.min() / 3, best.max() * 3).T
-        axes.vlines(x, low, high, "C0")
-        if "baseline" in table:
-            baseline = table[f"baseline_{against}50"]
-            axes.plot(x, baseline, "C1s", mfc="none", label=table["baseline"].iloc[0])
-        logarithmic(axes, "y")
-        axes.legend()
-    axes.set_xticks(x, table["waveform"], rotation=60, ha="right", size=8, parse_math=False)
-    axes.grid(alpha=0.3)
-    return figure

@@ -21,6 +21,23 @@ def write_candidates(table: pd.DataFrame, outputs: Sequence[Path]) -> str:
     return f"{as_text(best)}{len(table)} candidates: {', '.join(map(str, outputs))}"
 
 
+def candidates_in_full(table: pd.DataFrame) -> pd.DataFrame:
+    """For the page, which is wider than a terminal. Older tables lack these columns."""
+    brief = candidates(table)
+    if "louder" in table:
+        low, high = (table[f"ifar_years_{end}"].replace(np.inf, np.nan) for end in ("low", "high"))
+        place = brief.columns.get_loc("iFAR") + 1
+        brief.insert(place, "louder", table["louder"])
+        brief.insert(
+            place,
+            "90% interval",
+            _durations(low) + np.where(high.isna(), " or more", " to ") + _durations(high),
+        )
+        brief.insert(1, "UTC", table["utc"].astype(str))
+    names = {"frequency[0]": "Hz", "bandwidth[0]": "bandwidth (Hz)", "duration[0]": "duration (s)"}
+    return brief.assign(**table.filter(list(names)).rename(columns=names))
+
+
 def candidates(table: pd.DataFrame) -> pd.DataFrame:
     brief = {
         "GPS time": table["gps_time"],
@@ -93,6 +110,37 @@ def contents(facts: dict[str, Any]) -> str:
     lines["lacks"] = " ".join(facts["missing_attributes"])
     lines["usable"] = "yes" if facts["usable"] else f"no. {facts['problems'][0]}"
     return "\n".join(f"{name:14}{value}" for name, value in lines.items() if value)
+
+
+def origins(facts: dict[str, Any]) -> str:
+    """What `inspect` found of a model."""
+    lines = [("model", facts["model_id"]), *(("period", each) for each in facts["periods"])]
+    lines.append(("versions", ", ".join(map(" ".join, facts["versions"].items()))))
+    lines.append(("seed", facts["settings"].get("seed")))
+    stated = {key: value for key, value in facts["settings"].items() if value and key != "seed"}
+    lines += [("setting", f"{key}: {value}") for key, value in stated.items()]
+    lines += [("input", f"{value} {name}") for name, value in facts["checksums"].items()]
+    lines += [(fate, name) for fate in ("changed", "missing") for name in facts[fate]]
+    if not (facts["changed"] or facts["missing"]):
+        lines.append(("inputs", "all as they were" if facts["checksums"] else "not recorded"))
+    return "\n".join(f"{name:14}{value}" for name, value in lines)
+
+
+def reach(table: pd.DataFrame) -> pd.DataFrame:
+    """The figures of a paper, for the waveforms that have any."""
+    brief = {"waveform": table["waveform"], "emission": table["emission"], "Hz": table["frequency"]}
+    names = {"energy_at_10kpc": "energy at 10 kpc (solar masses)", "volume": "volume (Gpc³)"}
+    names |= {"rate_density_limit": "rate density limit (/Gpc³/yr)"}
+    names |= {"distance10": "10% found at (Mpc)", "distance50": "50% found at (Mpc)"}
+    figures = {
+        label: [
+            "" if np.isnan(x) else f"{x:.3g} ({low:.3g} to {high:.3g})"
+            for x, low, high in table[[key, f"{key}_low", f"{key}_high"]].to_numpy(float)
+        ]
+        for key, label in names.items()
+        if key in table and table[key].notna().any()
+    }
+    return pd.DataFrame(brief | figures)[table.filter(list(names)).notna().any(axis=1)]
 
 
 def as_text(brief: pd.DataFrame) -> str:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from gmmplus.cores import map_threads
-from gmmplus.io.units import YEAR
+from gmmplus.io.units import YEAR, utc
 from gmmplus.rates.significance import Background
 from gmmplus.triggers import TriggerSet
 from gmmplus.triggers.production import LAGS_PER_SUPER_LAG
@@ -34,12 +35,19 @@ def rated(
     """The columns that say how significant each trigger is."""
     statistic = ranks.get("statistic", ranks["T"])
     far = rates.far(statistic)
+    louder = np.rint(far * rates.seconds) - 1
+    with np.errstate(divide="ignore"):
+        longest, shortest = (1 / (end * YEAR) for end in rates.far_interval(louder))
     columns = {
         "gps_time": found.times[:, 0],
+        "utc": utc(found.times[:, 0]),
         **ranks,
         "far": far,
         "ifar_years": 1 / (far * YEAR),
         "ifar_is_bound": far <= 1 / rates.seconds,
+        "ifar_years_low": shortest,
+        "ifar_years_high": longest,
+        "louder": louder if np.isnan(louder).any() else louder.astype(int),
         "p_value": None,  # its place, until all the time searched is known
     }
     if events:
@@ -72,7 +80,27 @@ def best_first(parts: Sequence[Columns]) -> pd.DataFrame:
         order = order[np.lexsort((table["far"][order], table["analysis"].codes[order]))]
     spread = map_threads if len(order) > _WORTH_THREADS else map
     columns = spread(lambda name: table[name][order], names)
-    return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+    table = dict(zip(names, columns, strict=True))
+    table["utc"] = pd.array(pyarrow.array(table["utc"]).cast(pyarrow.large_string()), "str")
+    return pd.DataFrame(table, copy=False)
+
+
+def unmatched(
+    events: dict[float, str], table: pd.DataFrame, searched: Sequence[TriggerSet]
+) -> list[dict[str, Any]]:
+    """The known events that no zero-lag candidate lies at, and whether their time was searched."""
+    zero_lag = table[(table["lag"] == 0) & (table["slag"] == 0)]
+    times = zero_lag.filter(regex="^(gps_)?time").to_numpy().ravel()
+    segments = coalesce(np.vstack([found.segments for found in searched]))
+    return [
+        {
+            "known_event": name,
+            "gps_time": time,
+            "searched": bool(within(np.array([time]), segments)[0]),
+        }
+        for time, name in sorted(events.items())
+        if not (np.abs(times - time) <= EVENT_WINDOW).any()
+    ]
 
 
 def _joined(pieces: list[Any], sizes: list[int]) -> Any:

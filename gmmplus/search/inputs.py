@@ -21,7 +21,8 @@ from gmmplus.triggers.segments import coalesce
 from gmmplus.triggers.selection import EVERY_DETECTOR, Vetoes, select
 
 Paths = str | Path | Sequence[str | Path]
-SHOWN = ("rho[0]", "netcc[0]", "frequency[0]")  # kept for people to read, where files have them
+# Kept for people to read, where files have them.
+SHOWN = ("rho[0]", "netcc[0]", "frequency[0]", "duration[0]", "bandwidth[0]")
 
 
 def listed(paths: Paths) -> list[Path]:

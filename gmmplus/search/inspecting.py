@@ -1,10 +1,13 @@
 """`gmmplus inspect`: what files hold, and whether the search can use them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from gmmplus.errors import InputError
 from gmmplus.features import ensemble_features, paper_features
+from gmmplus.io.files import checksum
+from gmmplus.model import Model
 from gmmplus.search import inputs
 from gmmplus.triggers import read
 from gmmplus.triggers.expressions import attributes_of
@@ -12,7 +15,9 @@ from gmmplus.triggers.selection import recovered
 
 
 def inspect(paths: inputs.Paths, detectors: Sequence[str] | None = None) -> dict[str, Any]:
-    """Totals over the files, before any veto or cut."""
+    """Totals over the files, before any veto or cut; or, of one model's file, what made it."""
+    if len(listed := inputs.listed(paths)) == 1 and listed[0].suffix.lower() == ".npz":
+        return _of_model(Model.load(listed[0]))
     usual = attributes_of(*ensemble_features(4), *paper_features(4))
     found = read(inputs.listed(paths), usual, detectors)
     problems = []
@@ -46,3 +51,26 @@ def inspect(paths: inputs.Paths, detectors: Sequence[str] | None = None) -> dict
         "usable": not problems,
         "problems": problems,
     }
+
+
+def _of_model(model: Model) -> dict[str, Any]:
+    """With the inputs that are no longer as they were."""
+    checksums = model.provenance.get("checksums", {})
+    now = {name: _checksum(Path(name)) for name in checksums}
+    return {
+        "kind": "model",
+        "model_id": model.identity,
+        "periods": list(map(repr, model.periods)),
+        "versions": model.provenance["versions"],
+        "settings": model.provenance["settings"],
+        "checksums": checksums,
+        "changed": [name for name in checksums if now[name] not in (None, checksums[name])],
+        "missing": [name for name in checksums if now[name] is None],
+    }
+
+
+def _checksum(path: Path) -> str | None:
+    try:
+        return checksum(path)
+    except OSError:
+        return None

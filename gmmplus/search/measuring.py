@@ -5,14 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from gmmplus.errors import InputError
 from gmmplus.model import Model, Period
-from gmmplus.rates.sensitivity import Outcome, Sensitivity, amplitudes, measure
+from gmmplus.rates import limits
+from gmmplus.rates.efficiency import Outcome
+from gmmplus.rates.emission import Emission, emission_of
+from gmmplus.rates.sensitivity import Sensitivity, amplitudes, measure
 from gmmplus.rates.significance import reachable_ifar
 from gmmplus.search import backgrounds, inputs, outcomes, periods, strain
 from gmmplus.search.ranker import Ranker
 from gmmplus.settings import Settings
-from gmmplus.triggers import TriggerSet
+from gmmplus.triggers import TriggerSet, cwb
 from gmmplus.triggers.expressions import attributes_of
 from gmmplus.triggers.paths import find
 from gmmplus.triggers.selection import Vetoes, recovered
@@ -27,13 +32,15 @@ def measure_sensitivity(
     compare: str | None = None,
     background: inputs.Paths = (),
     livetime: float | None = None,
+    candidates: pd.DataFrame | None = None,
 ) -> Sensitivity:
     """hrss10, hrss50 and hrss90 for each waveform, at each of `settings.sensitivity_ifars`.
 
     Triggers are ranked as the model ranks candidates, or by the expression `rank_by`, which needs
     no model. `compare` is a second expression, to set beside the first ranking; beside a second
     stage, T is the default. `background` names the slides of new time, and `livetime` gives their
-    seconds if their files do not.
+    seconds if their files do not. The rate limits count the `candidates` that `score` gave; with
+    none, zero lag stays closed and they are those of a search that finds nothing.
     """
     settings = settings or Settings()
     if not (model or rank_by):
@@ -69,21 +76,41 @@ def measure_sensitivity(
             used = [each.background for each in rankings[rank_by or own[0]]]
             backgrounds.require_used(named, used, model)
         analyses = periods.analyses(model.periods)
+        networks = {period.name: period.network for period in model.periods}
     else:
         found, noise = read = _read_alone(paths, background, livetime, settings, vetoes, extra)
         found, analyses = _recovered(found, settings), {"": found.network or "all"}
+        networks = {"": found.network}
         rankings = {text: [outcomes.without_model(text, noise, found)] for text in formulas}
 
     shortest = min(each.background.seconds for ranking in rankings.values() for each in ranking)
     if not ifars and model and not rank_by:
         ifar = min(period.training["ifar"] for period in model.periods)
         ifars = (ifar,) if ifar <= shortest else ()
-    result = measure(rankings, analyses, ifars or [reachable_ifar(None, shortest)], settings.seed)
+    ifars = ifars or (reachable_ifar(None, shortest),)
+    result = measure(rankings, analyses, ifars, settings.seed, networks, _emissions(read, settings))
     made_by = {
         "model_id": model.identity if model else "",
         "inputs_id": inputs.identity_of(read, vetoes),
     }
-    return Sensitivity(result.table.assign(**made_by), result.curves.assign(**made_by))
+    if candidates is not None:  # which only the model's own ranking has chosen
+        candidates = None if rank_by else limits.zero_lag(candidates, made_by["model_id"])
+    table, curves = limits.with_limits(result.table, result.curves, candidates)
+    return replace(result, table=table.assign(**made_by), curves=curves.assign(**made_by))
+
+
+def _emissions(sets: Sequence[TriggerSet], settings: Settings) -> dict[str, Emission]:
+    """Each waveform's, by the first file that has it."""
+    emissions: dict[str, Emission] = {}
+    for found in sets:
+        if found.injections is None:
+            continue
+        rows = found.injections.drop_duplicates("waveform")
+        for file, own in rows[~rows["waveform"].isin(emissions)].groupby("file"):
+            source, names = found.sources[file], set(own["waveform"])
+            samples = cwb.sample_injections(source, names) if source.format == "cWB" else {}
+            emissions |= {x: emission_of(x, samples.get(x), settings.waveforms) for x in names}
+    return emissions
 
 
 def _read_alone(

@@ -8,7 +8,7 @@ import numpy as np
 from gmmplus.errors import InputError
 from gmmplus.model import Period
 from gmmplus.ranking.second_stage import has_enough
-from gmmplus.rates.sensitivity import Outcome
+from gmmplus.rates.efficiency import Outcome
 from gmmplus.rates.significance import Background
 from gmmplus.search import backgrounds
 from gmmplus.search.ranker import Ranker
@@ -67,7 +67,9 @@ def by_formula(
 
 def without_model(text: str, noise: TriggerSet, found: TriggerSet) -> Outcome:
     statistic = _by_injection(found, _ranked(text, found))
-    return Outcome(found.injections, statistic, _rates(text, noise))
+    return Outcome(
+        found.injections, statistic, _rates(text, noise), searched=noise.slide_seconds() or np.nan
+    )
 
 
 def _ranked(text: str, found: TriggerSet) -> np.ndarray:
@@ -84,11 +86,14 @@ def _outcome(
     period: Period, slides: TriggerSet, found: TriggerSet, statistic: np.ndarray, rates: Background
 ) -> Outcome:
     """It weighs as much as the time that was searched against that background."""
-    weight = period.zero_lag_seconds or np.diff(period.segments).sum()
+    searched, segments = period.zero_lag_seconds, period.segments
     if rates.origin != "stored":
         new = backgrounds.new_slides(period, slides)
-        weight = new.slide_seconds() or np.diff(new.segments).sum()
-    return Outcome(found.injections, _by_injection(found, statistic), rates, period.name, weight)
+        searched, segments = new.slide_seconds(), new.segments
+    weight, statistic = searched or np.diff(segments).sum(), _by_injection(found, statistic)
+    return Outcome(
+        found.injections, statistic, rates, period.name, weight, searched=searched or np.nan
+    )
 
 
 def _by_injection(found: TriggerSet, statistic: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ def score(
         shown = [*inputs.SHOWN, *attributes_of(*period.features, model.cut)]
         shown += ATTRIBUTES if period.censuses else []
         labels = {"network": period.network, "period": period.label, "analysis": analysis}
-        for part, ranks, rates in _ranked(
+        for part, ranks, rates in ranked(
             Ranker(period, settings), found, slides.get(period.name), objection, all_lags, slide
         ):
             statistic = ranks[period.ranked_by]
@@ -85,10 +85,13 @@ def score(
             parts.append(columns | made_by)
             used.append(rates)
     backgrounds.require_used(named, used, model)
-    return candidates.best_first(parts)
+    table = candidates.best_first(parts)
+    if events and slide is None and "injection_time" not in table:
+        table.attrs["unmatched"] = candidates.unmatched(events, table, list(shares.values()))
+    return table
 
 
-def _ranked(
+def ranked(
     ranker: Ranker,
     found: TriggerSet,
     slides: TriggerSet | None,

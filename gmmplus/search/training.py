@@ -13,6 +13,7 @@ import pandas as pd
 from gmmplus.cores import track
 from gmmplus.errors import InputError
 from gmmplus.features import EMPHASIS
+from gmmplus.io.files import checksum
 from gmmplus.io.units import format_duration
 from gmmplus.jobs import Job
 from gmmplus.jobs.calls import Call
@@ -22,6 +23,7 @@ from gmmplus.ranking import second_stage
 from gmmplus.ranking.recipes import RECIPES, Fit, Plan
 from gmmplus.ranking.training_set import TrainingSet
 from gmmplus.rates.significance import reachable_ifar
+from gmmplus.review.steadiness import exposure
 from gmmplus.search import inputs, strain
 from gmmplus.search.ranker import RANKS, Ranker
 from gmmplus.settings import Settings
@@ -69,6 +71,8 @@ class Training:
         for name, plan in self.plans.items():
             periods.append(_period(name, self.settings, plan, list(islice(fits, len(plan.split)))))
             checksums |= plan.data.background.checksums | plan.data.signal.checksums
+        lists = [path for paths in self.settings.vetoes.values() for path in paths]
+        checksums |= {str(path.absolute()): checksum(path) for path in lists if path.is_file()}
         provenance = {
             "settings": self.settings.model_dump(mode="json", exclude={"model", "followup"}),
             "versions": {name: version(name) for name in ("gmmplus", "numpy", "scikit-learn")},
@@ -178,6 +182,7 @@ def _period(name: str, search: Settings, plan: Plan, fits: list[Fit]) -> Period:
             "ifar": ifar,
             "efficiency": efficiency,
             "clipped": data.undefined,
+            "exposure": exposure(background, np.unique(slides["slide"]), plan.seconds),
             "livetime": background.stated_seconds,
             "zero_lag_time": settings.zero_lag_time
             if len(data.run.triggers) > len(background.triggers)

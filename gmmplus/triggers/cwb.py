@@ -1,12 +1,13 @@
 """cWB's ROOT files, per job or merged."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from types import EllipsisType
 
 import numpy as np
+import pandas as pd
 
 from gmmplus.cores import map_threads
 from gmmplus.errors import InputError
@@ -26,6 +27,7 @@ from gmmplus.triggers.production import (
 
 _PLUGIN = "Run cWB with its plugin CWB_Plugin_QLveto.C, which writes Qveto and Lveto"
 _VETO_FLAGS = ("veto_cat2_", "veto_cat3_", "veto_hveto_")  # the three that cWB's reports apply
+_SAMPLED, _SAMPLED_SPAN = 40, 3000  # injections of a waveform, and the rows that they may span
 _ESSENTIAL = ("run", "time", "lag", "slag", "type", "factor")
 
 
@@ -165,4 +167,34 @@ def _injections(path: Path, tree: root.Tree | None) -> Columns:
         "snr": np.linalg.norm(snr, axis=1),
         "target_snr": unknown,
         "distance": tree.array("distance", 0, MAX_ROWS) if "distance" in tree.widths else unknown,
+        "frequency": tree.array("frequency", 0, MAX_ROWS)[:, 0]
+        if "frequency" in tree.widths
+        else unknown,
     }
+
+
+def sample_injections(source: Source, waveforms: Collection[str]) -> dict[str, pd.DataFrame]:
+    """For some of each waveform: frequency, bandwidth, and the log's hrss and h+ and hx energies.
+
+    The logs of a whole simulation would take longer to read than all else in it.
+    """
+
+    def sample(trees: root.Trees) -> dict[str, pd.DataFrame]:
+        tree, samples = _checked(path, "mdc", trees("mdc")), {}
+        if not {"log", "frequency", "bandwidth"} <= set(tree.widths):
+            return {}
+        names = pd.Series(tree.array("name", 0, MAX_ROWS))
+        for name, rows in names.groupby(names).indices.items():
+            if name in waveforms:
+                rows = rows[rows < rows[0] + _SAMPLED_SPAN][:_SAMPLED]
+                own = _arrays(tree, ("log", "frequency", "bandwidth"), rows[0], rows[-1] + 1)
+                log, frequency, bandwidth = (values[rows - rows[0]] for values in own.values())
+                words = pd.Series(log).str.split(expand=True).reindex(columns=[1, 12, 13])
+                table = words.apply(pd.to_numeric, errors="coerce").set_axis(
+                    ["labelled", "plus", "cross"], axis=1
+                )
+                samples[name] = table.assign(frequency=frequency[:, 0], bandwidth=bandwidth[:, 0])
+        return samples
+
+    path = [*source.companions, source.path][0]
+    return root.read(path, sample)

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from followup.text import COMMENT, guess_delimiters, read_lines, split_fields
+from followup.text import COMMENT, guess_delimiters, read_lines, read_text, split_fields
 from gmmplus.errors import InputError
 from gmmplus.triggers.production import LATEST_GPS
 from gmmplus.triggers.segments import coalesce
 
 MAX_MEGABYTES = 100  # some three million segments
+GLITCH_TIME = "background_glitch_time"  # the column by which the review's list is known
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 _PLAIN = re.compile(r"(1\d{9}(?:\.\d*)?)[\s,]+(1\d{9}(?:\.\d*)?)")  # as most lines are
 _LIKE_A_TIME = re.compile(r"\d{6}|(\d{3}\D){3}|\d:\d\d:")  # so not a title
@@ -22,6 +23,11 @@ def read_segments(paths: Sequence[Path]) -> np.ndarray:
     """Lists of `start stop` or `index start stop duration`, as (start, stop) rows."""
     segments = []
     for path in paths:
+        if GLITCH_TIME in read_text(path, MAX_MEGABYTES, InputError)[:2000].lower():
+            raise InputError(
+                f"{path}: lists the background's own loudest glitches. Vetoing them would cut off "
+                "its tail, and overstate every iFAR. Use vetoes from the detectors' other channels."
+            )
         for number, times, _ in _rows(path):
             if len(times) != 2 or times[0] > times[1]:
                 raise InputError(

@@ -15,28 +15,35 @@ from gmmplus.triggers.table import TriggerSet
 
 EVERY_DETECTOR = "all"
 DEFAULT_WINDOW = 0.1  # seconds, cWB's T_win
+LOSSES = ["no trigger", "cut", "vetoed"]  # why an injection has no trigger that counts
 
 Vetoes = Mapping[str, np.ndarray]  # detector: (start, stop) rows
 
 
 def select(found: TriggerSet, cut: str | None = None, vetoes: Vetoes | None = None) -> TriggerSet:
     """Apply the files' veto flags, a cut and veto segments, alike to every kind of trigger."""
-    keep = ~found["vetoed"]
+    vetoed, passes = found["vetoed"].copy(), np.ones(len(found.triggers), bool)
     if cut:
         expression = parsed(cut)
         found.require(expression.attributes)
-        keep &= expression(found.triggers) != 0
+        passes &= expression(found.triggers) != 0
     if vetoes:
         none = np.empty((0, 2))
         segments = [
             coalesce(np.vstack([vetoes.get(name, none), vetoes.get(EVERY_DETECTOR, none)]))
             for name in found.detectors or [EVERY_DETECTOR]
         ]
-        _require_vetoable(found, vetoes, coalesce(np.vstack(segments)))
-        for times, vetoed in zip(found.times.T, segments, strict=True):
-            keep &= ~within(times, vetoed)
+        _require_vetoable(found, vetoes, union := coalesce(np.vstack(segments)))
+        for times, own in zip(found.times.T, segments, strict=True):
+            vetoed |= within(times, own)
         if found.livetime is not None:
             found = replace(found, livetime=_less_vetoed_time(found.livetime, segments))
+        if (rows := found.injections) is not None:
+            inside = within(rows["injection_time"].to_numpy(), union)
+            found = replace(found, injections=rows.assign(in_vetoed_time=inside))
+    keep = passes & ~vetoed
+    if found.injections is not None:
+        found = replace(found, dropped=found.triggers[~keep].assign(vetoed=vetoed[~keep]))
     return found.where(keep)
 
 
@@ -77,14 +84,32 @@ def recovered(found: TriggerSet, windows: Mapping[str, float] | None = None) -> 
 
     `windows` gives seconds by waveform name or pattern; the first that matches counts.
     """
-    triggers, injections = found.triggers, found.injections
     if not found.simulated:
         return found  # a plain table of signals
+    near = _near(found.triggers, found.injections, windows or {})
+    if "rho[0]" in near:
+        near = near.sort_values("rho[0]", ascending=False, kind="stable")
+    unique = near.drop_duplicates(["file", "run", "factor", "injection_time"])
+    if (rows := found.injections) is not None:
+        losses = np.zeros(len(rows), int)
+        if found.dropped is not None and len(found.dropped):
+            lost = _near(found.dropped, rows, windows or {})
+            losses[rows.index.isin(lost["injection"])] = LOSSES.index("cut")
+            losses[rows.index.isin(lost["injection"][lost["vetoed"]])] = LOSSES.index("vetoed")
+        found = replace(
+            found, injections=rows.assign(loss=pd.Categorical.from_codes(losses, LOSSES))
+        )
+    return replace(found, triggers=unique.sort_index())
+
+
+def _near(
+    triggers: pd.DataFrame, injections: pd.DataFrame | None, windows: Mapping[str, float]
+) -> pd.DataFrame:
     window = pd.Series(DEFAULT_WINDOW, triggers.index)
     if injections is not None:
         by_waveform = {
             name: next(
-                (s for pattern, s in (windows or {}).items() if fnmatch.fnmatchcase(name, pattern)),
+                (s for pattern, s in windows.items() if fnmatch.fnmatchcase(name, pattern)),
                 DEFAULT_WINDOW,
             )
             for name in injections["waveform"].unique()
@@ -92,8 +117,4 @@ def recovered(found: TriggerSet, windows: Mapping[str, float] | None = None) -> 
         window = triggers["injection"].map(injections["waveform"].map(by_waveform))
     # pycWB matches by overlap, so its reader says how far the waveform reaches.
     reach = np.maximum(window, triggers.get("reach", 0))
-    near = triggers[(triggers["time[0]"] - triggers["injection_time"]).abs() <= reach]
-    if "rho[0]" in near:
-        near = near.sort_values("rho[0]", ascending=False, kind="stable")
-    unique = near.drop_duplicates(["file", "run", "factor", "injection_time"])
-    return replace(found, triggers=unique.sort_index())
+    return triggers[(triggers["time[0]"] - triggers["injection_time"]).abs() <= reach]

@@ -27,6 +27,7 @@ class TriggerSet:
     injections: pd.DataFrame | None = None
     stated_seconds: float | None = None  # of slides, by the user's word, where no file says
     limits: np.ndarray = field(default_factory=ALWAYS.copy)  # the time that it is confined to
+    dropped: pd.DataFrame | None = None  # a simulation's triggers that were `vetoed`, or else cut
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.triggers[column].to_numpy()

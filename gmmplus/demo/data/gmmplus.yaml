@@ -1,5 +1,5 @@
-# Real cWB output on simulated noise, with fifty times the real rate of glitches.
+# Real cWB output on simulated noise, with far more glitches than real noise has.
 background: background
-signal: wnb
+signal: [wnb, recommended]
 injections: adhoc
-sensitivity_ifars: [6h, 1d]
+sensitivity_ifars: [1h, 6h]

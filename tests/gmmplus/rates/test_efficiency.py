@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from gmmplus.rates.efficiency import average, fit_curve
-from gmmplus.rates.sensitivity import Outcome, fit_curves, measure
+from gmmplus.rates.efficiency import Outcome, average, fit_curve
+from gmmplus.rates.sensitivity import fit_curves, measure
 from gmmplus.rates.significance import Background
 
 GRID = 5e-23 * np.sqrt(3) ** np.arange(9)

@@ -1,0 +1,1 @@
+"""What reviewers ask of a model, as tables: `steadiness`, its `tail`, and `overtraining`."""
