@@ -167,7 +167,8 @@ def run_fit(
 def locator(settings: Settings, scores: Scores) -> str | None:
     """The model or shape that the sky map rests on: the best, if it is audible and free to move."""
     fitted = {x.model: score for x, score in scores.items() if not x.detector and score.converged}
-    name = max(fitted, key=lambda name: fitted[name].log_bayes_factor, default=None)
+    behind = {NOISE_BURST: DISTINCT_ABOVE}  # whose map is coarse
+    name = max(fitted, key=lambda x: fitted[x].log_bayes_factor - behind.get(x, 0), default=None)
     if not name or fitted[name].log_bayes_factor < DETECTED_ABOVE:
         return None
     if name == NOISE_BURST:
@@ -212,7 +213,8 @@ def run_check(
     fitted = [(model_for(settings, name), posteriors[name]) for name in check.models]
     if len(fitted) == 2:
         return best_matches(match_matrix(data.network, *fitted))
-    fit = fit_arguments(settings, Fit(check.models[0])) | {"trigger_time": data.trigger_time}
+    fit = fit_arguments(settings, Fit(check.models[0]))
+    fit["trigger_time"] = data.trigger_time
     del fit["error"]
     return replicate(data.network, *fitted[0], range(check.start, check.stop), **fit)
 

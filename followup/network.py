@@ -111,13 +111,18 @@ class Network(list[Interferometer]):
         along_x, along_y = tensors @ x, tensors @ y
         return (along_x * x - along_y * y).sum(axis=1) + 2j * (along_x * y).sum(axis=1)
 
-    def isotropic(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """Random waves' patterns, delays after the first detector, and directions: a row a wave."""
-        direction = _unit(rng.standard_normal((count, 3)))
-        x = _unit(np.cross(direction, rng.standard_normal((count, 3))))
+    def waves(
+        self, direction: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Patterns at random angles, and delays after the first detector: (source, detector)."""
+        x = _unit(np.cross(direction, rng.standard_normal(direction.shape)))
         delays = self.delays(direction.T).T
-        patterns = self.antenna_patterns(x.T, np.cross(direction, x).T).T
-        return patterns, delays - delays[:, :1], direction
+        return self.antenna_patterns(x.T, np.cross(direction, x).T).T, delays - delays[:, :1]
+
+
+def isotropic(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Unit vectors, (source, 3)."""
+    return _unit(rng.standard_normal((count, 3)))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -65,11 +65,23 @@ def demo(finished_demo, tmp_path, monkeypatch):
 def test_the_demo(demo, cli):
     assert list(pd.read_csv("candidates.csv")["verdict"][:3]) == ["signal"] * 3
     sensitivity = pd.read_csv("sensitivity.csv").dropna(subset="hrss50")
-    assert len(sensitivity) > 40
+    assert len(sensitivity) == 8 and set(sensitivity["ranking"]) == {"statistic"}
+    assert (
+        sensitivity["distance50"].notna().sum() == sensitivity["energy_at_10kpc"].notna().sum() == 4
+    )
     assert sensitivity.eval("hrss50_low <= hrss50 <= hrss50_high").all()
     links = re.findall('href="([^"]*)"', Path("report.html").read_text())
     assert [Path(link).is_file() for link in links] == [True] * 3
-    assert len(list(Path("figures").glob("*.png"))) == 7
+    printed = {path.stem for path in Path("figures").glob("*.pdf")}
+    assert {name.split("-")[0] for name in printed} == {
+        "cumulative",
+        "hrss50",
+        "energy",
+        "limits",
+        "efficiency",
+    }
+    assert all(Path(f"figures/{name}.csv").is_file() for name in printed)
+    assert Path("exported/far_rho.txt").is_file()
     assert "Name a new folder" in cli("demo", "wnb")[1]
 
 

@@ -13,6 +13,7 @@ from followup.waveforms.pulses import NOISE_WIDTH, log_spectrum
 WIDTHS = np.geomspace(NOISE_WIDTH, 0.035, 8)
 STEP, SPAN = 0.8, 3  # in widths: between two pulses' frequencies, and from one's to its band's end
 LIGHT_TRAVEL = 0.035  # seconds between any two detectors, with some error
+EDGE = 0.25  # seconds at each end of the segment, where its taper makes pulses of slow noise
 MOST_PULSES = 20
 
 
@@ -55,7 +56,8 @@ class Scan:
             for row, (_, _, first, template) in zip(products, bank, strict=True):
                 row[: len(template)] = template * white[first : first + len(template)]
             snrs = np.abs(fft.ifft(products, norm="forward", overwrite_x=True))
-            snrs *= (np.abs(times) <= within) & (np.abs(times) > beyond)
+            inside = np.abs(times - times.mean()) < self.detector.duration / 2 - EDGE
+            snrs *= inside & (np.abs(times) <= within) & (np.abs(times) > beyond)
             k, sample = np.unravel_index(snrs.argmax(), snrs.shape)
             if snrs[k, sample] > best.snr:
                 best = Pulse(float(times[sample]), *bank[k][:2], float(snrs[k, sample]))

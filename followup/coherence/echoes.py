@@ -11,7 +11,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from followup.coherence.cut import power
-from followup.network import Network, empty_interferometer
+from followup.network import Network, empty_interferometer, isotropic
 
 DELAY_RATE = 8192  # Hz: a delay is then right to a third of a radian at the top of the band
 SOURCES = 2**13
@@ -70,7 +70,8 @@ def echoes(first: str, second: str) -> Echoes:
     They are drawn by the volume that the first detector sees, since it has seen one.
     """
     rng, count = np.random.default_rng(0), 8 * SOURCES
-    patterns, delays, _ = Network(map(empty_interferometer, (first, second))).isotropic(count, rng)
+    network = Network(map(empty_interferometer, (first, second)))
+    patterns, delays = network.waves(isotropic(count, rng), rng)
     kind = rng.integers(3, size=(count, 1))
     ellipticity = np.where(kind == 1, rng.uniform(-1, 1, (count, 1)), 0)
     # Each detector's response to two independent waveforms; only unpolarised sources have both.

@@ -19,6 +19,7 @@ TWINS = Fit(NOISE_BURST, "twins")  # unrelated bursts that share their time, len
 # Priors. A search picks the glitches that are most like a signal.
 COINCIDENCE = 0.1  # seconds within which a second glitch lies
 LOOKALIKE_ODDS = 0.1  # that a glitch has a physical model's shape, against a flexible one
+RARE_ODDS = 0.3  # that one of several glitches is no pulse, as the commonest kinds are
 TWIN_ODDS = 0.01  # that glitches are twins, against having nothing in common
 
 
@@ -38,19 +39,25 @@ def glitch_score(scores: Scores, time_window: float) -> Score:
     errors = np.array([score.log_bayes_factor_error for score in singles])
     sets = np.array(list(itertools.product((0, 1), repeat=len(singles)))[1:])
     closeness = (sets.sum(axis=1) - 1) * math.log(time_window / COINCIDENCE)
-    terms = sets @ values + closeness - math.log(len(sets))
+    together = [x.log_bayes_factor for _, x in glitch_shapes(scores, RARE_ODDS).values()]
+    terms = (
+        np.where(sets.sum(axis=1) > 1, sets @ together, sets @ values)
+        + closeness
+        - math.log(len(sets))
+    )
     twins = [scores[TWINS].log_bayes_factor + math.log(TWIN_ODDS)] if TWINS in scores else []
     total = np.logaddexp.reduce([*terms, *twins])
     error = np.linalg.norm(np.exp(terms - total) @ sets * errors)
     return Score(float(total), float(error), all(score.converged for score in singles))
 
 
-def glitch_shapes(scores: Scores) -> dict[str, tuple[str, Score]]:
+def glitch_shapes(scores: Scores, rare_odds: float = 1) -> dict[str, tuple[str, Score]]:
     """For each detector, the shape that best explains its data alone, weighed by its odds."""
     best: dict[str, tuple[str, Score]] = {}
     for fit, score in scores.items():
         if fit.detector and fit != TWINS:
-            weighed = fit.model, score.plus(0 if fit.model in SHAPES else math.log(LOOKALIKE_ODDS))
+            odds = {PULSE: 1, WAVELET: rare_odds, NOISE_BURST: rare_odds}
+            weighed = fit.model, score.plus(math.log(odds.get(fit.model, LOOKALIKE_ODDS)))
             rivals = best.get(fit.detector, weighed), weighed
             best[fit.detector] = max(rivals, key=lambda pair: pair[1].log_bayes_factor)
     return best

@@ -15,16 +15,18 @@ from dataclasses import dataclass
 import lal
 import numpy as np
 from scipy.ndimage import maximum_filter1d
+from scipy.spatial import KDTree
 from scipy.special import logsumexp, softmax
 from scipy.stats import loguniform
 
 from followup.evidence import Score
-from followup.evidence.proposal import tempered
+from followup.evidence.proposal import resample, tempered
 from followup.glitch.tiling import STEPS, Tiling, tile_all
-from followup.network import Network
+from followup.network import Network, isotropic
 
 SNRS = np.geomspace(5, 1000, 22)  # equally likely
-SOURCES = {2: 2**16, 3: 2**18}  # by the number of detectors
+SOURCES = {1: 0, 2: 2**16, 3: 2**18}  # by the number of detectors
+DENSER, NEAR_DELAY = 12, 1e-3  # for a sky map: times as many, within so many seconds
 SOURCE_DRAWS = 250  # for each box
 BOX_DRAWS = (200, 1600)  # the second number if the first falls short of WANTED_ERROR
 WANTED_ERROR = 0.4
@@ -50,36 +52,54 @@ class Sources:
 
     delays: np.ndarray  # (sources, detectors): seconds after the first detector
     covariances: np.ndarray  # (sources, detectors, detectors), of the strain, to any scale
-    directions: np.ndarray  # (sources, 3), on axes fixed to the Earth
 
     def take(self, rows: np.ndarray) -> Sources:
-        return Sources(self.delays[rows], self.covariances[rows], self.directions[rows])
+        return Sources(self.delays[rows], self.covariances[rows])
 
 
 def noise_burst_evidence(
     network: Network, trigger_time: float, time_window: float, seed: int
 ) -> Score:
     """Against Gaussian noise. For a single detector it is exact."""
-    return _integrate(network, trigger_time, time_window, seed)[0]
+    rng = np.random.default_rng(seed)
+    return _integrate(
+        network, trigger_time, time_window, isotropic(SOURCES[len(network)], rng), rng
+    )[0]
 
 
 def noise_burst_sky(
     network: Network, trigger_time: float, time_window: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The right ascensions, declinations and weights of the sources that the evidence sums."""
-    _, (x, y, z), weights = _integrate(network, trigger_time, time_window, seed)
+    """Weighted right ascensions and declinations.
+
+    Few sources from the whole sky fit, so it is done again with many whose delays are near theirs.
+    """
+    rng, count = np.random.default_rng(seed), SOURCES[len(network)]
+    span, directions = (network, trigger_time, time_window), isotropic(count, rng)
+    _, weights = _integrate(*span, directions, rng)
+    baselines = (network.places[0] - network.places[1:]).T
+    fitting = KDTree(directions[np.unique(resample(weights, 500, rng))] @ baselines)
+    directions = isotropic(DENSER * count, rng)
+    gaps, _ = fitting.query(directions @ baselines, distance_upper_bound=NEAR_DELAY)
+    directions = directions[np.isfinite(gaps)][:count]
+    (x, y, z), (_, weights) = directions.T, _integrate(*span, directions, rng)
     return np.arctan2(y, x) + lal.GreenwichMeanSiderealTime(trigger_time), np.arcsin(z), weights
 
 
 def _integrate(
-    network: Network, trigger_time: float, time_window: float, seed: int
-) -> tuple[Score, np.ndarray, np.ndarray]:
+    network: Network,
+    trigger_time: float,
+    time_window: float,
+    directions: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Score, np.ndarray]:
+    """The evidence for sources in these directions, and each one's share of it."""
     tilings = tile_all(network, trigger_time, time_window)
     grids = [_excess_power(tiling) for tiling in tilings]
     log_prior = np.concatenate([np.full(x.size, -np.log(x.size * len(grids))) for x in grids])
     guess = np.concatenate([grid.ravel() for grid in grids])
     if len(network) == 1:
-        return Score(float(logsumexp(log_prior + guess)), 0.0), np.zeros((3, 0)), np.zeros(0)
+        return Score(float(logsumexp(log_prior + guess)), 0.0), np.ones(1)
 
     def box(index: int) -> Box:
         for tiling, grid in zip(tilings, grids, strict=True):
@@ -90,12 +110,10 @@ def _integrate(
         raise IndexError(index)
 
     # Importance sampling: boxes by their excess power, and sources by their fit in the best box.
-    rng = np.random.default_rng(seed)
-    count = SOURCES[len(network)]
-    sources = draw_sources(network, count, rng)
+    count, sources = len(directions), draw_sources(network, directions, rng)
     box_odds, best = tempered(guess, WARMEST, log_prior), int(np.argmax(log_prior + guess))
     for draws in BOX_DRAWS:
-        batches = np.arange(count).reshape(-1, 1024)
+        batches = np.array_split(np.arange(count), 1 + count // 1024)
         fits = np.concatenate([log_likelihood(box(best), sources.take(rows)) for rows in batches])
         source_odds = tempered(fits, WARMEST)
         boxes = rng.choice(len(guess), draws, p=box_odds)
@@ -105,13 +123,13 @@ def _integrate(
         log_weights += (log_prior[boxes] - np.log(box_odds[boxes]))[:, None]
         log_weights -= np.log(count * source_odds[picks])
         shares = softmax(log_weights)
-        by_box, by_source = shares.sum(axis=1), np.bincount(picks.ravel(), shares.ravel())
+        by_box, by_source = shares.sum(axis=1), np.bincount(picks.ravel(), shares.ravel(), count)
         error = np.sqrt(draws * by_box.var() + by_source @ by_source)  # the sources are drawn too
         if error < WANTED_ERROR:
             break
         best = boxes[np.argmax(by_box)]
     score = Score(float(_log_mean(log_weights)), float(error), bool(error < LARGEST_ERROR))
-    return score, sources.directions[: len(by_source)].T, by_source
+    return score, by_source
 
 
 def twin_evidence(network: Network, trigger_time: float, time_window: float) -> Score:
@@ -124,15 +142,15 @@ def twin_evidence(network: Network, trigger_time: float, time_window: float) -> 
     return Score(float(_log_mean(np.array(terms))), 0.0)
 
 
-def draw_sources(network: Network, count: int, rng: np.random.Generator) -> Sources:
-    """Isotropic sources: half of them elliptically polarised, and half unpolarised."""
-    patterns, delays, directions = network.isotropic(count, rng)
+def draw_sources(network: Network, directions: np.ndarray, rng: np.random.Generator) -> Sources:
+    """Half of them elliptically polarised, and half unpolarised."""
+    count, (patterns, delays) = len(directions), network.waves(directions, rng)
     plus, cross = patterns.real, patterns.imag
 
     polarised = _outer(plus + 1j * rng.uniform(-1, 1, (count, 1)) * cross)
     covariances = np.where(rng.random((count, 1, 1)) < 0.5, polarised, _outer(plus) + _outer(cross))
     incoherence = loguniform(*INCOHERENCE).rvs((count, 1, 1), rng) * (1 - np.eye(len(network)))
-    return Sources(delays, np.ascontiguousarray(covariances * (1 - incoherence)), directions)
+    return Sources(delays, np.ascontiguousarray(covariances * (1 - incoherence)))
 
 
 def log_likelihood(box: Box, sources: Sources) -> np.ndarray:

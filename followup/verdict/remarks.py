@@ -11,6 +11,7 @@ from followup.cleaning.scan import LIGHT_TRAVEL, Scan
 from followup.data import Data
 from followup.evidence import Evidence, Fit, Scores
 from followup.glitch import PULSE, SHAPES, glitch_shapes
+from followup.network import isotropic
 from followup.verdict import DETECTED_ABOVE, DISTINCT_ABOVE, NOISE_BELOW, Verdict
 
 LOOKS = {
@@ -98,7 +99,7 @@ def _unseen_share(data: Data, loud: str, snr: float, window: float) -> float | N
     )
     pulse = scans[own].loudest(network.strain[own], window + LIGHT_TRAVEL)
     rng = np.random.default_rng(0)
-    patterns, *_ = network.isotropic(SOURCES, rng)
+    patterns, _ = network.waves(isotropic(SOURCES, rng), rng)
     responses = np.hypot(patterns.real, rng.uniform(-1, 1, (SOURCES, 1)) * patterns.imag)
     snrs = responses * [scan.sensitivity(pulse) for scan in scans]
     elsewhere = np.linalg.norm(np.delete(snrs, own, axis=1), axis=1) * snr / snrs[:, own]

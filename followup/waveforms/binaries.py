@@ -45,14 +45,14 @@ NEUTRON_STARS = {
 LIGHT = Extension("chirp_mass", minimum=5, clear=15)  # the lightest black holes seen have about 6
 
 
-def _masses(values: Any) -> tuple[Any, Any]:
-    return component_masses(values["chirp_mass"], values["mass_ratio"])
+def _mass(values: Any, weights: tuple[int, int]) -> Any:
+    heavy, light = component_masses(values["chirp_mass"], values["mass_ratio"])
+    return weights[0] * heavy + weights[1] * light
 
 
-DERIVED: dict[str, Callable[[Any], Any]] = {
-    "mass_1": lambda values: _masses(values)[0],
-    "mass_2": lambda values: _masses(values)[1],
-    "total_mass": lambda values: np.add(*_masses(values)),
+DERIVED = {
+    name: partial(_mass, weights=weights)
+    for name, weights in {"mass_1": (1, 0), "mass_2": (0, 1), "total_mass": (1, 1)}.items()
 }
 
 

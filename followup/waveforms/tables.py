@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,48 +23,44 @@ AUDIBLE = (30, 1000)  # Hz. The energy there sets the arrival time, which memory
 
 
 def supernova_table(file: str | Path) -> Model:
-    spectrum, longest = _tabulated(*_read(Path(file), COLUMNS, "time, h+ and hx"))
-
-    def waveform(frequencies: np.ndarray, luminosity_distance: float) -> np.ndarray:
-        return DISTANCE / luminosity_distance * spectrum(frequencies)
-
-    return replace(at_distance(waveform, {}), name=Path(file).stem, longest=longest)
+    table = _Table(*_read(Path(file), COLUMNS, "time, h+ and hx"))
+    return replace(at_distance(table.at_distance, {}), name=Path(file).stem, longest=table.longest)
 
 
 def time_series(file: str | Path) -> Model:
     """Linearly polarised. `amplitude` multiplies it."""
-    spectrum, longest = _tabulated(*_read(Path(file), SERIES_COLUMNS, "time and strain"))
-
-    def waveform(frequencies: np.ndarray, amplitude: float) -> np.ndarray:
-        return amplitude * spectrum(frequencies)
-
-    return Model(waveform, {"amplitude": "LogUniform(1e-3, 1e3)"}, longest=longest)
+    table = _Table(*_read(Path(file), SERIES_COLUMNS, "time and strain"))
+    return Model(table.scaled, {"amplitude": "LogUniform(1e-3, 1e3)"}, longest=table.longest)
 
 
-def _tabulated(times: np.ndarray, strain: np.ndarray) -> tuple[Callable, Callable]:
-    """The spectrum at given frequencies, and a `Model.longest`.
+class _Table:
+    """The strain is taken to keep its first value before the table, and its last one after."""
 
-    The strain is taken to keep its first value before the table, and its last one after.
-    """
-    fine = np.arange(times[0], times[-1], 1 / FINE_RATE)
-    # Differences end at zero, so memory leaves no step where the table stops.
-    changes = np.diff(CubicSpline(times, strain)(fine), axis=0).T
-    length = len(fine) / FINE_RATE
+    def __init__(self, times: np.ndarray, strain: np.ndarray) -> None:
+        fine = np.arange(times[0], times[-1], 1 / FINE_RATE)
+        # Differences end at zero, so memory leaves no step where the table stops.
+        self._changes = np.diff(CubicSpline(times, strain)(fine), axis=0).T
+        self._length = len(fine) / FINE_RATE
+        self._spectra: dict[float, np.ndarray] = {}
+        self._centre = _centre(self._transform, self._length)
 
-    @cache
-    def transform(step: float) -> np.ndarray:
-        spectrum = np.fft.rfft(changes, round(FINE_RATE / step))[:, 1:]
-        turn = np.exp(2j * np.pi * step * np.arange(1, spectrum.shape[1] + 1) / FINE_RATE)
-        return np.pad(spectrum / (turn - 1) / FINE_RATE, ((0, 0), (1, 0)))
-
-    centre = _centre(transform, length)
-
-    def centred(frequencies: np.ndarray) -> np.ndarray:
+    def scaled(self, frequencies: np.ndarray, amplitude: float) -> np.ndarray:
         step = frequencies[1] - frequencies[0]
-        spectrum = transform(step)[:, np.rint(frequencies / step).astype(int)]
-        return spectrum * np.exp(2j * np.pi * frequencies * centre)
+        spectrum = self._transform(step)[:, np.rint(frequencies / step).astype(int)]
+        return amplitude * spectrum * np.exp(2j * np.pi * frequencies * self._centre)
 
-    return centred, lambda prior, band: (centre, length - centre)
+    def at_distance(self, frequencies: np.ndarray, luminosity_distance: float) -> np.ndarray:
+        return self.scaled(frequencies, DISTANCE / luminosity_distance)
+
+    def longest(self, prior: object, band: object) -> tuple[float, float]:
+        return self._centre, self._length - self._centre
+
+    def _transform(self, step: float) -> np.ndarray:
+        if step not in self._spectra:
+            spectrum = np.fft.rfft(self._changes, round(FINE_RATE / step))[:, 1:]
+            turn = np.exp(2j * np.pi * step * np.arange(1, spectrum.shape[1] + 1) / FINE_RATE)
+            self._spectra[step] = np.pad(spectrum / (turn - 1) / FINE_RATE, ((0, 0), (1, 0)))
+        return self._spectra[step]
 
 
 def _read(path: Path, columns: list[str], names: str) -> tuple[np.ndarray, np.ndarray]:

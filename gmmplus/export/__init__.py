@@ -1,5 +1,6 @@
 """`gmmplus export`: cWB's own files again, with the model's ranking where XGBoost's would be."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -39,7 +40,7 @@ def export_to_cwb(
     output: str | Path,
     settings: Settings | None = None,
 ) -> list[Path]:
-    """Write each file's triggers that count, its companion, and `far_rho.txt`. Gives the paths."""
+    """Write each file with its triggers ranked, its companion and `far_rho.txt`: these paths."""
     settings, folder = settings or Settings(), Path(output)
     model = strain.as_asked(inputs.as_model(model), settings)
     vetoes = inputs.read_vetoes(settings, model)
@@ -57,7 +58,6 @@ def export_to_cwb(
         ):
             statistic = ranks[period.ranked_by]
             columns = {"entry": part["entry"], "statistic": statistic, "rho": as_rho(statistic)}
-            columns["ifar"] = 1 / rates.far(statistic)
             triggers.append(pd.DataFrame(columns).assign(path=_paths(part, part["file"])).dropna())
             tables[f"{period.label}_{rates.origin}"] = rates
         livetimes += _livetime(found)
@@ -82,7 +82,7 @@ def export_to_cwb(
                 trees.write_triggers(source.path, rows.get(name, triggers[0][:0]), scratch(target))
                 holder = [*source.companions, source.path][0]
                 if found.simulated:
-                    trees.write_injections(holder, scratch(companion(target, "mdc")))
+                    shutil.copyfile(holder, scratch(companion(target, "mdc")))
                 else:
                     own = live.get(name, livetimes[0][:0])
                     trees.write_livetime(

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 PARSEC, LIGHT, GM_SUN = 3.0856775814913673e16, 299_792_458.0, 1.3271244e20  # SI
-# By the emission and the hrss that injections are labelled with: alpha, and the mean cube of the hrss
-# that arrives over a source's orientations, where the injections had only the loudest.
+# Alpha; and, where the injections had only a source's loudest orientation, the mean over all its
+# orientations of the cube of the hrss that arrives.
 PATTERNS = {
     "isotropic": (1.0, 1.0),
     "rotating": (2 / 5, 1.0),  # randomly inclined, and labelled with its face-on hrss

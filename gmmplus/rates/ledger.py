@@ -30,7 +30,7 @@ def ledger(outcomes: Sequence[Outcome], ifars: Sequence[float]) -> pd.DataFrame:
         by_fold = each.statistic.reshape(len(each.statistic), -1)
         triggered = by_fold[:, 0] > -np.inf
         statistic = np.where(triggered, np.nan_to_num(by_fold, neginf=0) @ each.shares, np.nan)
-        lost = 2 + each.injections["loss"].cat.codes.to_numpy()
+        lost = 2 + pd.Index(LOSSES).get_indexer(each.injections.get("loss", LOSSES[:1]))
         rows = each.injections.reindex(columns=SHOWN).astype({"waveform": "category"})
         rows["distance"] = rows["distance"].where(rows["distance"] > 0)
         for ifar in sorted(set(ifars)):

@@ -182,7 +182,7 @@ def sky(series: h5py.File, posteriors: Posteriors) -> Figure:
             figure.legend(loc="upper right", markerscale=3)
     hours = np.arange(3, 24, 3)
     axes.set_xticks(np.pi - hours * np.pi / 12, [f"{hour}h" for hour in hours])
-    axes.set_latitude_grid(30)
+    axes.set_yticks(np.radians([-60, -30, 0, 30, 60]))
     axes.grid(color="0.8")
     return figure
 

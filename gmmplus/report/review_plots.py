@@ -25,15 +25,17 @@ def steadiness(bins: pd.DataFrame) -> Figure:
             rows = rows.assign(x=rows["place"].astype(float) if kind == "lag" else x)
             sums = rows.groupby(np.arange(len(rows)) * MOST_BINS // max(len(rows), MOST_BINS))
             sums = sums.agg({"x": "mean", which: "sum", f"{which}_due": "sum"})
-            style = {"color": ("0.3", "C0", "C2", "C4")[k], "ms": 3 if len(rows) > 20 else 8}
-            axes.plot(sums["x"], sums[which] / sums[f"{which}_due"], ".", label=name, **style)
+            colour, size = ("0.3", "C0", "C2", "C4")[k], 3 if len(rows) > 20 else 8
+            axes.plot(
+                sums["x"], sums[which] / sums[f"{which}_due"], ".", label=name, c=colour, ms=size
+            )
             odd = rows[rows["outlier"]]
             axes.plot(odd["x"], odd[which] / odd[f"{which}_due"], "C3o", mfc="none", ms=9)
         axes.axhline(1, color="0.8", lw=1, zorder=0)
         axes.set(xlabel="minute of livetime" if kind == "time" else kind, ylim=(0, None))
         axes.set_ylim(top=max(2, 1.1 * axes.get_ylim()[1]))
         axes.set_ylabel(f"{'loud triggers' if kind == 'fold' else 'rate'} over due")
-        axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        axes.locator_params("x", integer=True, min_n_ticks=1)
         if kind == "time":
             axes.legend(fontsize=8, loc="upper right")
     return figure

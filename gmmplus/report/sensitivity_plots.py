@@ -145,11 +145,12 @@ def _curve(axes: Axes, x: pd.Series, rows: pd.DataFrame, colour: Any, label: str
 def _bars(axes: Axes, x: Any, rows: pd.DataFrame, column: str, **style: Any) -> None:
     """An interval that leaves the injected range has no end, and older tables have no interval."""
     best = rows[column]
-    axes.plot(x, best, **{"ls": ""} | style)
+    style.setdefault("ls", "")
+    axes.plot(x, best, **style)
     if f"{column}_low" in rows:
         ends = rows[[f"{column}_low", f"{column}_high"]].to_numpy()
         ends = ends if column == "efficiency" else ends.clip(best.min() / 3, best.max() * 3)
-        axes.vlines(x, *ends.T, style["color"], linewidth=1)
+        axes.vlines(x, ends[:, 0], ends[:, 1], style["color"], linewidth=1)
 
 
 def _styled(curves: pd.DataFrame) -> list[tuple[str, pd.DataFrame, dict[str, Any]]]:

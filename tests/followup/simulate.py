@@ -25,6 +25,7 @@ SPECIAL: dict[str, dict[str, float]] = {
     "asymmetric_gaussian_chirplet": {"Q": 50, "f_dot": 200, "curvature": 100, "asymmetry": 0.3},
     "ccsn_gaussian_triplet": {"alpha": 200, "beta": 0.06, "eta": 2e-4},
     "damped_sine": {"tau": 0.02},
+    "time_series": {"amplitude": 1},
 }
 
 
@@ -90,7 +91,7 @@ def fast_models() -> list[str]:
 
 
 def tabulated(folder: Path) -> dict[str, dict[str, Any]]:
-    """Options for the two supernova models that read files: made-up spectra for `noise`'s grid."""
+    """Options for the models that read files: made-up waveforms for `noise`'s grid."""
     frequencies = np.arange(1025)[:, None] / 2
     centres = np.linspace(80, 320, 5)
     bumps = np.exp(-(((frequencies - centres) / 70) ** 2) - 1j * frequencies * centres / 8000)
@@ -98,7 +99,13 @@ def tabulated(folder: Path) -> dict[str, dict[str, Any]]:
     np.savetxt(files["file"], 1e-20 * bumps[:, :2].copy().view(float))
     np.savetxt(files["real_file"], bumps.real)
     np.savetxt(files["imaginary_file"], bumps.imag)
+    times = np.linspace(0, 0.2, 900) ** 1.1
+    ring = 1e-21 * np.exp(-(((times - 0.08) / 0.01) ** 2) + 2j * np.pi * 150 * times)
+    np.savetxt(folder / "table.txt", np.c_[times, ring.real, ring.imag])
+    np.savetxt(folder / "series.txt", np.c_[times, ring.real])
     return {
+        "supernova_table": {"file": folder / "table.txt"},
+        "time_series": {"file": folder / "series.txt"},
         "supernova": {"file": files.pop("file"), "frequency_step": 0.5},
         "supernova_pca": {**files, "frequency_step": 0.5},
     }

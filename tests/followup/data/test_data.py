@@ -6,6 +6,7 @@ import pytest
 from gwpy.timeseries import TimeSeries, TimeSeriesDict
 
 from followup.analysis import prepare
+from followup.cleaning.scan import Scan
 from followup.data.strain import NoStrainError
 from followup.errors import FollowupError
 from followup.network import whitened
@@ -161,7 +162,12 @@ def test_a_supplied_psd_is_never_corrected_but_a_wrong_one_is_noticed(folder):
 
 @pytest.mark.parametrize(
     ("fill", "at", "message"),
-    [(np.nan, 16.2, "is NaN at"), (np.nan, 16.5, "without a gap or NaN"), (0, 15, "zeros")],
+    [
+        (np.nan, 16.2, "is NaN at"),
+        (np.nan, 16.5, "without a gap or NaN"),
+        (0, 16.2, "silent at"),
+        (1e-25, 16.35, "gated within"),
+    ],
 )
 def test_gaps_are_errors(folder, fill, at, message):
     series = noise("L1")
@@ -241,3 +247,70 @@ def test_the_default_duration_holds_a_long_injection_but_stays_within_the_limit(
     assert segment_for(model_names=["cusp"], injections=[binary])[0] == 16
     duration, notes = segment_for(model_names=["bbh"], priors={"bbh": {"chirp_mass": 0.05}})
     assert duration == 512 and "wrap round" in notes[0]
+
+
+@pytest.mark.parametrize("fill", [0, 1e-25])
+def test_a_gate_in_the_segment_is_inpainted_and_leaves_no_transient(folder, fill):
+    series = noise("L1")
+    series.value[:] += 300 * SIGMA * np.sin(2 * np.pi * 9 * np.arange(len(series)) / RATE)
+    series.value[15 * RATE :][:200] = fill
+    write(folder, series)
+    data = load(folder, remove_glitches=False)
+    assert list(data.gates) == ["L1"] and "gated" in data.notes[0]
+    assert Scan(each := data.interferometers[1], TIME).loudest(each.frequency_domain_strain).snr < 6
+    assert data.noise_levels["L1"] == pytest.approx(1, abs=0.15)
+
+
+def test_cwbs_lists_and_file_urls_name_the_same_strain(folder):
+    paths = sorted(folder.glob("*.hdf5"))
+    (folder / "a.in").write_text("".join(f"{path}\n" for path in paths))
+    (folder / "a.frames").write_text("".join(f"file://localhost{path}\n" for path in paths))
+    for source in (folder / "a.in", folder / "a.frames", [path.as_uri() for path in paths]):
+        np.testing.assert_array_equal(strains(load(source)), strains(load(folder)))
+
+
+def test_osdf_entries_are_read_from_a_mount_or_refused(folder, monkeypatch):
+    lines = [f"osdf:///{folder.name}/{path.name}\n" for path in folder.glob("*.hdf5")]
+    (folder / "a.frames").write_text("".join(lines))
+    with pytest.raises(FollowupError, match=r"line 1: osdf:.*Fetch the file"):
+        load(folder / "a.frames")
+    monkeypatch.setattr("followup.text.OSDF_MOUNTS", [str(folder.parent)])
+    np.testing.assert_array_equal(strains(load(folder / "a.frames")), strains(load(folder)))
+
+
+@pytest.mark.parametrize("suffix", [".hdf5", ".gwf"])
+def test_gwoscs_masks_are_read(folder, suffix):
+    injections, quality = np.full(SECONDS, 23, np.int32), np.full(SECONDS, 127, np.int32)
+    injections[16], quality[16] = 21, 127 - 32
+    path, series = write(folder, noise("H1")), noise("H1")
+    if suffix == ".gwf":
+        path.unlink()
+        masks = {"H1:GWOSC-4KHZ_R1_INJMASK": injections, "H1:GWOSC-4KHZ_R1_DQMASK": quality}
+        masks = {x: TimeSeries(v, t0=START, dt=1, name=x, channel=x) for x, v in masks.items()}
+        TimeSeriesDict({series.name: series} | masks).write(path.with_suffix(suffix))
+    else:
+        with h5py.File(path, "w") as file:
+            file["strain/Strain"], file["meta/Detector"] = series.value, "H1"
+            file["strain/Strain"].attrs.update(Xstart=START, Xspacing=1 / RATE)
+            file["quality/injections/Injmask"], file["quality/simple/DQmask"] = injections, quality
+    data = load(folder)
+    assert data.hardware_injections == {"H1": ["burst"]}
+    assert data.notes == ["H1 fails GWOSC's quality flags BURST_CAT2 at this time."]
+    assert load(folder, trigger_time=TIME + 3).hardware_injections == {}
+
+
+def test_a_time_series_goes_into_one_detector_as_it_is(folder):
+    times = np.arange(-200, 200) / RATE
+    glitch = 30 * SIGMA * np.exp(-((times / 0.02) ** 2)) * np.cos(2 * np.pi * 100 * times)
+    np.savetxt(folder / "glitch.txt", np.c_[times, glitch])
+    entry = {
+        "model": "time_series",
+        "detector": "l1",
+        "options": {"file": str(folder / "glitch.txt")},
+    }
+    data = load(folder, injections=[entry | {"parameters": {"amplitude": 1}}])
+    added = strains(data) - strains(load(folder))
+    assert not added[0].any()
+    series = np.fft.irfft(added[1]) * data.interferometers[1].sampling_frequency
+    assert series.max() == pytest.approx(30, rel=0.05)
+    assert data.interferometers[1].time_array[series.argmax()] == pytest.approx(TIME, abs=1e-3)

@@ -7,11 +7,15 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import ks_2samp, multivariate_normal
 
-from followup.analysis import analyse, prepare
-from followup.evidence import Fit, Score
-from followup.glitch import TWINS, blip_gain, glitch_score, noise_burst, tiling
+from followup.analysis import analyse, prepare, run_fit
+from followup.coherence.census import CELLS
+from followup.data.injections import inject
+from followup.evidence import Fit, Score, evidence
+from followup.glitch import TWINS, glitch_score, noise_burst, tiling
 from followup.glitch.noise_burst import draw_sources
-from followup.settings import Settings
+from followup.glitch.population import BROAD_SHARE, population_gain
+from followup.network import isotropic
+from followup.settings import Injection, Settings
 from followup.waveforms import get_model
 from tests.followup import transients
 
@@ -31,6 +35,10 @@ def simulated(seed=0, detectors="H1 L1"):
         seed=seed,
     )
     return settings, prepare(settings)
+
+
+def random_sources(network, count, rng):
+    return draw_sources(network, isotropic(count, rng), rng)
 
 
 def add_burst(data, seed, snr, detectors=slice(None)):
@@ -56,7 +64,7 @@ def test_the_likelihood_is_a_ratio_of_gaussian_densities():
     network = simulated(detectors="H1 L1 V1")[1].network
     tiles = tiling.tile(network, 1 / 2, TIME, 0.1)
     box = noise_burst.Box(tiles, tiles.times[1], slice(40, 46), snr=9)
-    sources = draw_sources(network, 4, np.random.default_rng(0))
+    sources = random_sources(network, 4, np.random.default_rng(0))
     found = noise_burst.log_likelihood(box, sources)
     for value, delays, shape in zip(found, sources.delays, sources.covariances, strict=True):
         turns = np.exp(2j * np.pi * np.outer(delays, tiles.frequencies[box.band]))
@@ -71,7 +79,7 @@ def test_the_likelihood_is_a_ratio_of_gaussian_densities():
 def test_sources_are_delayed_and_weighted_as_bilbys():
     network = simulated(detectors="H1 V1")[1].network
     rng = np.random.default_rng(0)
-    ours = draw_sources(network, 2000, rng)
+    ours = random_sources(network, 2000, rng)
     theirs = []
     for ra, psi, z, ellipticity, polarised in rng.uniform(
         [0, 0, -1, -1, -1], [6.283, 3.142, 1, 1, 1], (2000, 5)
@@ -96,7 +104,7 @@ def test_importance_sampling_agrees_with_a_sum_over_every_box(monkeypatch):
     _, data = simulated()
     add_burst(data, 0, snr=11)
     tiles = tiling.tile(data.network, 1 / 8, TIME, 0.04)
-    sources = draw_sources(data.network, 4000, np.random.default_rng(5))
+    sources = random_sources(data.network, 4000, np.random.default_rng(5))
     terms = [
         noise_burst.log_likelihood(noise_burst.Box(tiles, time, slice(*band), snr), sources)
         for time in tiles.times
@@ -111,7 +119,7 @@ def test_importance_sampling_agrees_with_a_sum_over_every_box(monkeypatch):
 
 
 def glitches(h1, l1, twins, window):
-    values = {Fit("wavelet", "H1"): h1, Fit("wavelet", "L1"): l1, TWINS: twins}
+    values = {Fit("pulse", "H1"): h1, Fit("pulse", "L1"): l1, TWINS: twins}
     scores = {fit: Score(math.log(value), 0.1) for fit, value in values.items()}
     return math.exp(glitch_score(scores, window).log_bayes_factor)
 
@@ -125,16 +133,64 @@ def test_a_wide_window_does_not_favour_a_signal():
     assert glitches(1e9, 1e9, 1, 0.1) / glitches(1e8, 1e8, 0.1, 1) == pytest.approx(10)
 
 
-def test_reweighting_to_the_blips_prior_averages_to_one_over_the_wavelets_prior():
-    """With no data the posterior is the prior, and no prior can change the evidence."""
-    priors = get_model("wavelet").prior(None, (20, 1000))
+def prior_draws():
+    priors = get_model("pulse").prior(None, (20, 1000))
     rng = np.random.default_rng(0)
-    draws = {name: priors[name].rescale(rng.random(200_000)) for name in ("hrss", "frequency", "Q")}
-    posterior = pd.DataFrame(draws).assign(network_optimal_snr=draws["hrss"] / 1e-23)
-    flat = SimpleNamespace(posterior=posterior, priors=priors)
-    assert blip_gain(flat) == pytest.approx(0, abs=0.02)
-    flat.posterior = posterior[posterior.frequency > 300]
-    assert blip_gain(flat) == pytest.approx(math.log(0.5))
+    draws = pd.DataFrame({key: each.rescale(rng.random(300_000)) for key, each in priors.items()})
+    return SimpleNamespace(
+        posterior=draws.assign(network_optimal_snr=draws.amplitude / 1e-23), priors=priors
+    )
+
+
+def test_reweighting_to_real_glitches_averages_to_one_over_the_pulses_prior():
+    """With no data the posterior is the prior, and no prior can change the evidence."""
+    flat = prior_draws()
+    census = np.full(CELLS, -2.0)
+    census[8:12, 1:5, 4:9] = 0
+    assert population_gain(flat) == pytest.approx(0, abs=0.05)
+    assert population_gain(flat, census) == pytest.approx(0, abs=0.2)
+    flat.posterior = flat.posterior.query("frequency > 400 and width < 0.15")
+    assert population_gain(flat) == pytest.approx(math.log(BROAD_SHARE), abs=0.01)
+
+
+def test_a_glitch_from_overhead_has_the_evidence_of_one_from_the_whole_sky():
+    settings, data = simulated()
+    add_glitch(data, -0.09, 14, frequency=150, width=0.2)
+    ours, _ = run_fit(settings, data, Fit("wavelet", "H1"))
+    whole = evidence(data.network[:1], get_model("wavelet"), trigger_time=TIME - 0.05)
+    assert ours.log_bayes_factor == pytest.approx(whole.log_bayes_factor, abs=0.5)
+
+
+def test_a_users_wavelet_prior_holds_on_both_sides():
+    settings, data = simulated()
+    own = {"model_names": ["wavelet"], "priors": {"wavelet": {"frequency": "Uniform(99, 101)"}}}
+    _, found = run_fit(settings.model_copy(update=own), data, Fit("wavelet", "L1"))
+    assert found.posterior["frequency"].between(99, 101).all()
+
+
+def add_glitch(data, delay, snr, detector="H1", **shape):
+    shape = {"frequency": 37, "width": 0.55, "phase": 0.3, "ellipticity": 0} | shape
+    glitch = Injection(model="pulse", detector=detector, snr=snr, parameters=shape)
+    inject(data.network, glitch, TIME + delay)
+
+
+def test_two_like_tomtes_are_no_signal():
+    settings, data = simulated()
+    add_glitch(data, 0.002, 12)
+    add_glitch(data, -0.002, 11, "L1", phase=0.3 + np.pi)
+    assert (
+        analyse(settings.model_copy(update={"model_names": ["kink"]}), data).verdict.label
+        != "signal"
+    )
+
+
+def test_a_lone_glitch_is_named_by_its_shape_in_one_detector_or_two():
+    for detectors in ("H1", "H1 L1"):
+        settings, data = simulated(detectors=detectors)
+        add_glitch(data, 0, 25)
+        verdict = analyse(settings, data).verdict
+        assert (verdict.label, verdict.shaped_like) == ("glitch", "pulse")
+    assert verdict.unseen_share < 0.05  # the two are aligned, and equally sensitive
 
 
 def test_a_white_noise_burst_is_a_signal():

@@ -3,6 +3,7 @@ import logging
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import bilby
 import joblib
@@ -11,8 +12,10 @@ import pandas as pd
 import pytest
 import typer
 import yaml
+from astropy.io import fits
 from typer.testing import CliRunner
 
+import gmmplus
 from followup import analysis
 from followup.errors import FollowupError
 from followup.evidence import Fit
@@ -106,7 +109,9 @@ def test_the_result_its_bilby_file_and_its_page_agree(folder):
 
 
 def test_the_command_reuses_finished_work(folder, tmp_path, computed):
-    (config := tmp_path / "a.yaml").write_text(yaml.dump(RECIPE | {"trigger_time": TIMES}))
+    (config := tmp_path / "a.yaml").write_text(
+        yaml.dump(RECIPE | {"trigger_time": TIMES, "ifar_years": 5})
+    )
     written = (folder / "report.html").stat().st_mtime_ns
     (app := typer.Typer()).command()(followup)
     outcome = CliRunner().invoke(app, [str(config), "--output", str(folder)])
@@ -207,3 +212,29 @@ def test_an_unconverged_model_shows_no_number_and_text_stays_text(folder):
     assert f"{value:.2f}" not in page
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
+
+
+def test_the_sky_map_is_a_whole_multi_order_map_and_the_page_names_the_event(folder):
+    result = json.loads((folder / "result.json").read_text())
+    with fits.open(folder / "skymap.fits") as file:
+        header, pixels = file[1].header, np.array(file[1].data)
+    order = np.log2(pixels["UNIQ"] // 4).astype(int) // 2
+    areas = np.pi / 3 / 4.0**order
+    assert (header["ORDERING"], header["MOCORDER"]) == ("NUNIQ", order.max())
+    assert (areas.sum(), areas @ pixels["PROBDENSITY"]) == pytest.approx((4 * np.pi, 1))
+    assert result["reconstruction"]["matches"]["cusp"] > 0.9
+    page = (folder / "report.html").read_text()
+    assert "2019-04-04 08:03:15.972 UTC" in page and "an iFAR of 5 yr" in page
+
+
+def test_a_candidate_meets_the_census_of_a_fold_that_never_saw_its_time():
+    model = gmmplus.Model.load(Path(__file__).parents[2] / "stored/model-format-3.npz")
+    period = model.periods[0]
+    row = period.background.iloc[0]
+    times = {f"time_{name}": row["time[0]"] for name in period.detectors}
+    candidate = pd.Series({**row, **times, "lag": 0, "slag": 0, "period": period.label})
+    census = candidates.census_for(candidate, model)
+    [fold] = [
+        k for k, x in enumerate(period.censuses) if np.allclose(x.log_rates[0, 0], census["L1"])
+    ]
+    assert period.split.unseen(np.full((1, 2), row["time[0]"]), np.zeros(1, int))[fold, 0]

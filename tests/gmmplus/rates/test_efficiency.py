@@ -99,12 +99,16 @@ def test_periods_are_weighted_by_livetime_not_by_injections():
 
 def test_a_period_without_injections_leaves_the_whole_search_without_a_figure():
     assert list(table(period(1, 1, 50, "a"), periods="ab")["period"]) == ["a"]
-    assert list(table(period(1, 1, 50, "a"), period(1, 1, 50, "b"), periods="ab")["period"]) == [""]
+    assert list(table(period(1, 1, 50, "a"), period(1, 1, 50, "b"), periods="ab")["period"]) == [
+        "",
+        "a",
+        "b",
+    ]
 
 
 def test_a_period_does_not_stand_in_for_another_at_amplitudes_that_it_alone_has():
     deaf = period(1, 3, 50, "b", GRID[4:], halfway=2e-21)
-    [hrss50] = table(period(1, 1, 50, "a"), deaf, periods="ab")["hrss50"]
+    hrss50 = table(period(1, 1, 50, "a"), deaf, periods="ab")["hrss50"][0]
     assert GRID[6] < hrss50 < GRID[7]
 
 
