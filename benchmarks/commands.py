@@ -87,9 +87,20 @@ def injections(folder):
     yield from ["sensitivity adhoc", "report"]
 
 
+def paper(folder):
+    """A million background triggers and 500,000 injections"""
+    background, signal = tables.write_run(folder, scale=3)
+    tables.write_injections(folder / "adhoc", 500_000, 50)
+    counts = {"signal_components": 8, "background_components": 8}
+    configure(folder, background=background, signal=signal, **counts)
+    command(GMMPLUS, "train", folder=folder)
+    command(GMMPLUS, "score", background.name, folder=folder)
+    yield from ["sensitivity adhoc", "report", f"export {background.name} --output exported"]
+
+
 CASES = {
     case.__name__: case
-    for case in (start, jobs, network, features, components, million, injections)
+    for case in (start, jobs, network, features, components, million, injections, paper)
 }
 
 if __name__ == "__main__":

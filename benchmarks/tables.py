@@ -110,7 +110,9 @@ def write_injections(folder, count, waveforms):
     folder.mkdir(parents=True, exist_ok=True)
     times = 1.25e9 + 20.0 * np.arange(count)
     hrss = 10 ** rng.uniform(-22.5, -20.5, count)
-    names = rng.integers(waveforms, size=count).astype(str)
+    names = np.array([f"SG{70 + 15 * k}Q9" for k in range(waveforms)])[
+        rng.integers(waveforms, size=count)
+    ]
     mdc = pd.DataFrame({"injection_time": times, "waveform": names, "hrss": hrss})
     mdc.to_parquet(folder / "mdc_ADHOC.parquet")
     times = times[hrss * rng.lognormal(0, 0.5, count) > 3e-22]

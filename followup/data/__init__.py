@@ -8,11 +8,12 @@ import numpy as np
 from bilby.gw.detector import Interferometer, PowerSpectralDensity
 from scipy.stats import chi2
 
-from followup.data import mismatch, quality, segment
+from followup.data import mismatch, segment
 from followup.data.injections import inject, lead_time
 from followup.data.inpainting import inpainted, within
 from followup.data.psd import ROLL_OFF, Curve, estimate_curve, read_curve
-from followup.data.strain import NoStrainError, Strain, load_strain, simulate_strain
+from followup.data.strain import Strain, load_strain, simulate_strain
+from followup.errors import NoStrainError
 from followup.network import Band, Network, empty_interferometer, whitened
 from followup.settings import Recipe, Settings
 from followup.waveforms import Model
@@ -67,6 +68,8 @@ def load_data(
 
     To load many segments, read the `known_curves` once and pass them in.
     """
+    from followup.data import quality  # late, as it imports gwpy
+
     detectors = {name: empty_interferometer(name) for name in settings.detectors}
     time = settings.of("trigger_time", settings.detectors[0])
     shifts = {name: _shift(settings.of("trigger_time", name) - time) for name in detectors}

@@ -15,7 +15,7 @@ from gwpy.io import cache, gwf
 from gwpy.segments import Segment
 from gwpy.timeseries import TimeSeries
 
-from followup.errors import FollowupError
+from followup.errors import FollowupError, NoStrainError
 from followup.text import local_path, read_lines
 
 STRAIN_SUFFIXES = {".gwf", ".hdf5", ".h5", ".hdf"}
@@ -46,6 +46,8 @@ def read_files(
     sources: list[str], detector: str, channel: str | None, span: Segment
 ) -> list[TimeSeries]:
     """Whatever the sources hold of one detector's strain within `span`."""
+    if sources == ["gwosc"]:
+        return [_download(detector, span)]
     catalogue = Catalogue(sources)
     if len(catalogue.paths) == 1:
         return _File(catalogue.paths[0], detector, channel, span, only=True).read()
@@ -58,6 +60,17 @@ def read_some(
     """The same from files of a catalogue, any of which may lack that strain."""
     files = (_File(path, detector, channel, span, only=False) for path in paths)
     return [series for file in files for series in file.read()]
+
+
+def _download(detector: str, span: Segment) -> TimeSeries:
+    try:
+        return TimeSeries.fetch_open_data(detector, *span, cache=True)
+    except (OSError, ValueError, RuntimeError, ExceptionGroup) as error:
+        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+        raise NoStrainError(
+            f"GWOSC gave no {detector} strain for GPS {span[0]} to {span[1]} ({cause}). "
+            "Check the time and the connection, or name files in data_source."
+        ) from error
 
 
 def _coverage(path: Path) -> tuple[str, tuple[float, float]]:

@@ -2,23 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from gwpy.segments import Segment
-from gwpy.timeseries import TimeSeries
 
-from followup.data.frames import read_files, read_some
 from followup.data.inpainting import runs_of
 from followup.data.psd import Curve, taper
-from followup.errors import FollowupError
+from followup.errors import FollowupError, NoStrainError
 from followup.network import Band
+
+if TYPE_CHECKING:  # gwpy takes over a second to import, and the jobs that fit never read strain
+    from gwpy.timeseries import TimeSeries
 
 SILENT = 2e-24  # no detector's strain stays under this for SHORTEST_GATE; a filtered gap's does
 SHORTEST_GATE, LONGEST_GATE = 1 / 64, 2.0  # seconds; a longer silence is a gap
-
-
-class NoStrainError(FollowupError):
-    """A detector has no strain at the trigger time."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +62,10 @@ def load_strain(
     sources: list[str], detector: str, channel: str | None, time: float, reach: float
 ) -> Strain:
     """The strain within `reach` seconds of the GPS `time`, from files or from GWOSC."""
-    span = Segment(int(time - reach), int(time + reach) + 1)
-    if sources == ["gwosc"]:
-        pieces = [_download(detector, span)]
-    else:
-        pieces = read_files(sources, detector, channel, span)
+    from followup.data import frames
+
+    span = frames.Segment(int(time - reach), int(time + reach) + 1)
+    pieces = frames.read_files(sources, detector, channel, span)
     source = f"{detector} ({', '.join(sources[:2])})"
     pieces = [piece for piece in pieces if piece.span.intersects(span)]
     if not any(time in piece.span for piece in pieces):
@@ -96,11 +92,13 @@ def any_strain(
     files: list[str], detector: str, channel: str | None, time: float, reach: float
 ) -> Strain | None:
     """As `load_strain`, from a catalogue's files or GWOSC, but content with whatever there is."""
-    span = Segment(int(time - reach), int(time + reach))
+    from followup.data import frames
+
+    span = frames.Segment(int(time - reach), int(time + reach))
     if files == ["gwosc"]:
-        pieces = [_download(detector, span)]
+        pieces = frames.read_files(files, detector, channel, span)
     else:
-        pieces = read_some(list(map(Path, files)), detector, channel, span)
+        pieces = frames.read_some(list(map(Path, files)), detector, channel, span)
     return _join(pieces, time, reach, f"{detector} ({', '.join(files[:2])})") if pieces else None
 
 
@@ -114,17 +112,6 @@ def simulate_strain(
     asd = np.sqrt(curve.at(np.clip(frequencies, *band))) * inside
     values = np.fft.irfft(np.fft.rfft(rng.standard_normal(size)) * asd * np.sqrt(rate / 2))
     return Strain(values, -size / 2 / rate, rate, "Gaussian noise")
-
-
-def _download(detector: str, span: Segment) -> TimeSeries:
-    try:
-        return TimeSeries.fetch_open_data(detector, *span, cache=True)
-    except (OSError, ValueError, RuntimeError, ExceptionGroup) as error:
-        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-        raise NoStrainError(
-            f"GWOSC gave no {detector} strain for GPS {span[0]} to {span[1]} ({cause}). "
-            "Check the time and the connection, or name files in data_source."
-        ) from error
 
 
 def _join(pieces: list[TimeSeries], time: float, reach: float, source: str) -> Strain:

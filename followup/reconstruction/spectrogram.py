@@ -15,6 +15,7 @@ from followup.network import Band
 
 OVERLAP = 4  # wavelets at each time; so four of them count as one measurement
 WORTH = 5.5  # the gain in ln L that pays for a blob's six numbers
+FAR, FAR_WORTH = 0.15, 9  # seconds from all other blobs, at which one must gain so much more
 MOST_BLOBS = 8
 
 
@@ -75,7 +76,8 @@ class Blobs:
     def grow(self, most: int = MOST_BLOBS) -> Blobs:
         while len(self.blobs) < most:
             blobs, value = self._fitted(np.vstack([self.blobs, self._loudest()]))
-            if value < self.log_likelihood + WORTH and len(self.blobs):
+            price = WORTH + self._surcharge(blobs[-1:, 1])[0]
+            if value < self.log_likelihood + price and len(self.blobs):
                 break
             self.blobs, self.log_likelihood = blobs, value
         return self
@@ -85,18 +87,27 @@ class Blobs:
         times = (np.arange(len(self.power)) / OVERLAP + 0.5) * self.frame.size / self.frame.rate
         return times, np.log(self.frame.frequencies)
 
+    def _surcharge(self, times: np.ndarray) -> np.ndarray:
+        """Noise has many more places to mimic a blob in than a signal has to go on in."""
+        gaps = np.abs(times[:, None] - self.blobs[:, 1]) - 2 * np.exp(self.blobs[:, 3])
+        return FAR_WORTH * (gaps > FAR).all(axis=1)
+
     def _loudest(self) -> np.ndarray:
         """A blob over the box of most significant excess power."""
-        ratio, best = self.power / (1 + self.variance), (-1.0, 0, 1, 1, 1.0)
+        ratio, best = self.power / (1 + self.variance), (-np.inf, 0, 0, 1, 1, 1.0)
+        times, logs = self._axes
+        surcharge = self._surcharge(times) * OVERLAP / self.streams
         for length in 3 * 2 ** np.arange(np.log2(len(ratio) / 4), dtype=int):
             along = ndimage.uniform_filter1d(ratio - 1, length, axis=0, mode="constant")
             for height in 2 ** np.arange(1, 1 + np.log2(ratio.shape[1] + 1), dtype=int) - 1:
                 excess = ndimage.uniform_filter1d(along, height, axis=1, mode="constant")
-                top = max(excess.max(), 1e-3)
-                value = length * height * (top - np.log1p(top))
-                best = max(best, (value, excess.argmax(), length, height, top))
-        _, place, length, height, top = best
-        (times, logs), (row, column) = self._axes, np.unravel_index(place, ratio.shape)
+                tops = excess.max(axis=1).clip(1e-3)
+                values = length * height * (tops - np.log1p(tops)) - surcharge
+                row = values.argmax()
+                best = max(
+                    best, (values[row], row, excess[row].argmax(), length, height, tops[row])
+                )
+        _, row, column, length, height, top = best
         widths = length * (times[1] - times[0]), (height + 1) / self.frame._bins[column]
         level = np.log(top * (1 + self.variance[row, column]))
         return np.array([level, times[row], logs[column], *np.log(np.divide(widths, 3)), 0])

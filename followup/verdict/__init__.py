@@ -13,7 +13,7 @@ Diagnosis = Literal["model_inadequate", "all_inadequate", "degenerate", "noise_l
 # Thresholds on the natural log of a Bayes factor.
 NOISE_BELOW = 5.0  # against noise, for every hypothesis
 DETECTED_ABOVE = 8.0  # against noise, for a signal
-SIGNAL_ABOVE = 6.0  # signal against glitch. Most candidates are glitches, so the bar is high
+SIGNAL_ABOVE = 5.0  # signal against glitch. Most candidates are glitches, so the bar is high
 GLITCH_BELOW = 0.0  # signal against glitch
 DISTINCT_ABOVE = 5.0  # between two models
 DOUBT = 5.0  # how far an estimate that has not converged is taken to fall short

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from followup.analysis import check
-from followup.data.strain import NoStrainError
-from followup.errors import FollowupError
+from followup.errors import FollowupError, NoStrainError
 from followup.settings import Recipe, Settings
 from gmmplus.errors import InputError
 from gmmplus.followups import run

@@ -4,11 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import corner
 import h5py
 import numpy as np
 import pandas as pd
-from gwpy.plot.colors import GW_OBSERVATORY_COLORS
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy import fft, signal
@@ -16,11 +14,13 @@ from scipy import fft, signal
 from followup.checks.diagnosis import DEGENERATE_FROM
 from followup.sky import SkyMap
 from followup.verdict import DISTINCT_ABOVE
+from gmmplus.report.corners import corner
 from gmmplus.report.figures import logarithmic, panel, panels
 
 Entry = Mapping[str, Any]  # of one hypothesis, or one pair of models, in `result.json`
 Posteriors = Mapping[str, pd.DataFrame]
 
+COLOURS = {"H1": "#ee0000", "L1": "#4ba6ff", "V1": "#9b59b6", "K1": "#ffb200"}  # the usual ones
 TIME = "Seconds from the trigger"
 ORIENTATION = {"ra", "dec", "psi", "phase", "phi_12", "phi_jl", "geocent_time"}
 
@@ -195,23 +195,8 @@ def corner_plot(posterior: pd.DataFrame, entry: Entry, trigger_time: float) -> F
         if name not in ORIENTATION and values.nunique() > 1:
             wide = values.min() > 0 and (values.max() < 1e-3 or values.max() > 100 * values.min())
             columns[f"log10 {name}" if wide else name] = np.log10(values) if wide else values
-    figure = Figure(figsize=(1 + 1.35 * len(columns),) * 2)
-    return corner.corner(
-        np.transpose(list(columns.values())),
-        labels=[name.replace("luminosity_", "") for name in columns],
-        fig=figure,
-        levels=(0.5, 0.9),
-        bins=24,
-        smooth=1.8,
-        smooth1d=1.5,
-        plot_density=False,
-        fill_contours=True,
-        color="C0",
-        plot_datapoints=False,
-        max_n_ticks=3,
-        labelpad=0.08,
-        quiet=True,
-    )
+    labels = [name.replace("luminosity_", "") for name in columns]
+    return corner({"C0": np.transpose(list(columns.values()))}, labels, 1.25, smoothing=2.6)
 
 
 def _low_passed(series: h5py.File, detector: str, bands: np.ndarray) -> np.ndarray:
@@ -224,4 +209,4 @@ def _low_passed(series: h5py.File, detector: str, bands: np.ndarray) -> np.ndarr
 
 
 def _colour(detector: str) -> str:
-    return GW_OBSERVATORY_COLORS.get(detector, "black")
+    return COLOURS.get(detector, "black")

@@ -1,6 +1,5 @@
 """The search's figures."""
 
-from itertools import combinations_with_replacement
 from textwrap import fill
 from typing import Any
 
@@ -8,11 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from scipy import ndimage, special
+from scipy import special
 
 from gmmplus.features import evaluate, plain_name
 from gmmplus.io.units import YEAR, format_duration
 from gmmplus.model import Period
+from gmmplus.report import corners
 from gmmplus.report.figures import logarithmic, panel, panels
 
 SIGNAL, NOISE = "C0", "C1"
@@ -32,34 +32,13 @@ def component_grid(period: Period) -> Figure:
 
 def corner(period: Period) -> Figure:
     """Every pair of features; the contours hold 50% and 90% of each class."""
-    d, bounds = len(period.features), period.folds[0].bounds
-    classes = [
-        bounds.clip(evaluate(period.features, rows[:: 1 + len(rows) // MOST_POINTS]))
-        for rows in (period.background, period.signals)
-    ]
-    limits = np.quantile(np.vstack(classes), [0.001, 0.999], axis=0).T
-    edges = [np.histogram_bin_edges(pair, 30) for pair in limits.astype(float)]
-    figure = Figure((11, 9))
-    # One set of axes, with each panel a unit square in it: a hundred axes take seconds to draw.
-    axes = figure.add_axes((0.01, 0.01, 0.77, 0.98), xlim=(0, d), ylim=(0, d))
-    axes.set_axis_off()
-    across = np.linspace(0.05, 0.95, 30)
-    for j, i in combinations_with_replacement(range(d), 2):
-        x, y = j, d - 1 - i
-        axes.plot(x + np.array([0, 1, 1, 0, 0]), y + np.array([0, 0, 1, 1, 0]), "0.8", lw=0.6)
-        for points, colour in zip(classes, (NOISE, SIGNAL), strict=True):
-            if i == j:
-                counts = np.histogram(points[:, i], edges[i])[0]
-                axes.plot(x + across, y + 0.9 * counts / counts.max(), colour, ds="steps-mid", lw=1)
-                continue
-            counts = np.histogram2d(points[:, i], points[:, j], [edges[i], edges[j]])[0]
-            density = ndimage.gaussian_filter(counts, 1)
-            ordered = np.sort(density.ravel())
-            levels = np.unique(np.interp([0.1, 0.5], ordered.cumsum() / ordered.sum(), ordered))
-            axes.contour(x + across, y + across, density, levels, colors=colour, linewidths=0.9)
-    for i, (text, (low, high)) in enumerate(zip(period.features, limits, strict=True)):
-        label = f"{fill(plain_name(text), 36)}\n{low:.3g} to {high:.3g}"
-        axes.text(i + 1.05, d - i - 0.5, label, size=8, va="center")
+    bounds = period.folds[0].bounds
+    classes = {
+        colour: bounds.clip(evaluate(period.features, rows[:: 1 + len(rows) // MOST_POINTS]))
+        for colour, rows in ((NOISE, period.background), (SIGNAL, period.signals))
+    }
+    labels = [fill(plain_name(text), 36) for text in period.features]
+    figure = corners.corner(classes, labels, min(1.6, 8.5 / len(labels)), smoothing=1)
     lines = [Line2D([], [], color=colour) for colour in (NOISE, SIGNAL)]
     figure.legend(lines, ["background", "signals"], loc="upper right")
     return figure

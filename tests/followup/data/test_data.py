@@ -7,8 +7,7 @@ from gwpy.timeseries import TimeSeries, TimeSeriesDict
 
 from followup.analysis import prepare
 from followup.cleaning.scan import Scan
-from followup.data.strain import NoStrainError
-from followup.errors import FollowupError
+from followup.errors import FollowupError, NoStrainError
 from followup.network import whitened
 from followup.settings import Settings
 
