@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/gmmplus demo
 
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 test-faults: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests/gmmplus/jobs/test_faults.py --faults 20

@@ -52,3 +52,9 @@ def cli(monkeypatch, capsys, tmp_path):
     for name in ("gmmplus", "followup"):  # each run adds a handler
         monkeypatch.setattr(logging.getLogger(name), "handlers", [])
     return run
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are made but not rendered, which is most of a report's time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)

@@ -11,7 +11,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import typer.main
-from filelock import FileLock
 from pydantic import ValidationError
 
 from docs import settings as reference
@@ -43,15 +42,11 @@ def pages(having):
     return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
 
 
-@pytest.fixture(scope="session")
-def finished_demo(tmp_path_factory, request):
-    """One run of `gmmplus demo`, which all of pytest's workers share."""
-    base = tmp_path_factory.getbasetemp()
-    base = base.parent if hasattr(request.config, "workerinput") else base
-    with FileLock(base / "demo.lock"):
-        if not (base / "gmmplus-demo/report.html").exists():
-            words = [sys.executable, "-c", "from gmmplus.cli import main; main()", "demo"]
-            subprocess.run(words, cwd=base, check=True)
+@pytest.fixture(scope="module")
+def finished_demo(tmp_path_factory):
+    base = tmp_path_factory.mktemp("demo")
+    words = [sys.executable, "-c", "from gmmplus.cli import main; main()", "demo"]
+    subprocess.run(words, cwd=base, check=True)
     return base / "gmmplus-demo"
 
 

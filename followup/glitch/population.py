@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import norm, vonmises
 
 from followup.coherence import FAINTEST, LOUDEST
-from followup.coherence.census import look_up
+from followup.coherence.census import CELLS, look_up
 from followup.coherence.wavelets import places
 from followup.evidence import Evidence
 
@@ -46,7 +46,7 @@ def population_gain(pulse: Evidence, census: np.ndarray | None = None) -> float:
     points = posterior[["frequency", "width", "network_optimal_snr"]].to_numpy().clip(1e-9)
     density = _real(points, posterior["phase"].to_numpy())
     if census is not None:
-        density += CENSUS_SHARE * (_searched(points, census) - density)
+        density += CENSUS_SHARE * (_searched(points, census, priors["width"].minimum) - density)
     keys = ("frequency", "width", "amplitude")
     volume = math.prod(math.log(priors[key].maximum / priors[key].minimum) for key in keys)
     return math.log(BROAD_SHARE + (1 - BROAD_SHARE) * volume * density.mean())
@@ -63,7 +63,7 @@ def _real(points: np.ndarray, phases: np.ndarray) -> np.ndarray:
     return (shares * each.prod(axis=2) * turned).sum(axis=1)
 
 
-def _searched(points: np.ndarray, log_rates: np.ndarray) -> np.ndarray:
+def _searched(points: np.ndarray, log_rates: np.ndarray, narrowest: float) -> np.ndarray:
     """The same density from a census of one detector's wavelets."""
 
     def cube(frequency: np.ndarray, width: np.ndarray, snr: np.ndarray) -> np.ndarray:
@@ -72,4 +72,5 @@ def _searched(points: np.ndarray, log_rates: np.ndarray) -> np.ndarray:
     where = cube(*points.T)
     stretch = np.abs(cube(*points.T * math.e) - where).prod(axis=1)  # of the cube, by an e-fold
     inside = ((where >= 0) & (where <= 1)).all(axis=1)
-    return inside * stretch * np.exp(look_up(log_rates, where)) / np.exp(log_rates).mean()
+    pulses = np.exp(log_rates[:, : round(places(1, narrowest)[1] * CELLS[1])])  # the rest ring
+    return inside * stretch * np.exp(look_up(log_rates, where)) * log_rates.size / pulses.sum()

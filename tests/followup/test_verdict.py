@@ -30,7 +30,7 @@ def conclusion(found, level=1):
         ({"cusp": 3}, ("noise", None, [])),
         ({"cusp": 7}, ("inconclusive", None, [])),
         ({"cusp": 95, "h1": 100}, ("glitch", None, [])),
-        ({"cusp": 102, "h1": 50, "l1": 50}, ("inconclusive", None, [])),
+        ({"cusp": 100, "h1": 50, "l1": 50}, ("inconclusive", None, [])),
         ({"cusp": 90, "bbh": 120, "h1": 50, "l1": 50}, ("signal", "bbh", [])),
         ({"cusp": 118, "bbh": 120, "h1": 50, "l1": 50}, ("signal", "bbh", ["cusp"])),
         ({"cusp": 90, "wavelet": 120, "h1": 50, "l1": 50}, ("signal", "unmodelled", [])),

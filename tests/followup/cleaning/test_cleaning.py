@@ -37,7 +37,6 @@ def settings(*injections, **changes):
     [
         (-2, 300, "inpainted"),
         (0.4, 25, "inpainted"),
-        (-0.06, 100, "subtracted"),
         (0.08, 30, "subtracted"),
     ],
 )

@@ -148,7 +148,7 @@ def test_reweighting_to_real_glitches_averages_to_one_over_the_pulses_prior():
     census = np.full(CELLS, -2.0)
     census[8:12, 1:5, 4:9] = 0
     assert population_gain(flat) == pytest.approx(0, abs=0.05)
-    assert population_gain(flat, census) == pytest.approx(0, abs=0.2)
+    assert population_gain(flat, census) == pytest.approx(0, abs=0.1)
     flat.posterior = flat.posterior.query("frequency > 400 and width < 0.15")
     assert population_gain(flat) == pytest.approx(math.log(BROAD_SHARE), abs=0.01)
 

@@ -22,6 +22,8 @@ from tests.campaigns import CUSP, SMALL
 from tests.gmmplus.jobs.runs import run_in_sandbox
 from tests.samples import DEMO
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 ONE_MODEL = SMALL | {"model_names": ["cusp"]}
 
 

@@ -27,6 +27,8 @@ from gmmplus.jobs.local import run_rounds
 from gmmplus.settings import HandoverSettings
 from tests.samples import DEMO
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 STRAIN = DEMO / "strain"
 CUSP = 1238400213.972  # planted in the simulated strain, with SNR 20
 RECIPE = {

@@ -107,6 +107,7 @@ def _hdf5(path):
 
 
 _READERS = {
+    ".fits": Path.read_bytes,
     ".json": _json,
     ".csv": lambda path: _table(pd.read_csv(path)),
     ".parquet": lambda path: _table(pd.read_parquet(path)),

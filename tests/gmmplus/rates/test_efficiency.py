@@ -17,7 +17,7 @@ SHAPES = {  # how log10 of an injection's response scatters, and the share that 
 
 def listed(hrss, times):
     rows = {"waveform": "w", "against": "hrss", "amplitude": hrss, "injection_time": times}
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(hrss=hrss, distance=np.nan)
 
 
 def table(*outcomes, periods=("",)):

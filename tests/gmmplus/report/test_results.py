@@ -16,6 +16,8 @@ from gmmplus.settings import HandoverSettings
 from gmmplus.triggers import read
 from tests.samples import ADHOC, BACKGROUND, CHUNKS, PLANTED, WNB, as_table, train, write
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 STORED = Path(__file__).parents[2] / "stored"
 
 
@@ -173,4 +175,4 @@ def test_inspirals_are_measured_against_distance(cli, tmp_path):
     assert binary["distance50_low"] < binary["distance50"] < binary["distance10"]
     assert burst["hrss50"] == pytest.approx(2e-22, rel=0.02)
     assert cli("report")[0] == 0
-    assert len(list(Path("figures").glob("*50-*"))) == 2
+    assert len(list(Path("figures").glob("*50-*.png"))) == 2

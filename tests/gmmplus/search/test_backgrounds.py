@@ -25,6 +25,8 @@ from tests.samples import (
     write,
 )
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 SLID, UNSLID = "lag != 0 or slag != 0", "lag == 0 and slag == 0"
 SIX_HOURS = gmmplus.load_settings(sensitivity_ifars="6h")
 

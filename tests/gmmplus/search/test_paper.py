@@ -14,6 +14,8 @@ from gmmplus.io.units import YEAR, utc
 from gmmplus.rates.significance import Background
 from tests.samples import ADHOC, BACKGROUND, PLANTED, SMALL, WNB
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def test_the_ledger_sums_to_the_efficiencies_and_says_why_each_was_missed(tmp_path):
     (tmp_path / "veto.txt").write_text("1238700100 1238700160\n")

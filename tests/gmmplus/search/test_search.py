@@ -184,8 +184,10 @@ def test_periods_have_their_own_mixtures_and_one_ranking():
     np.testing.assert_array_equal(table.query("period == 'late'")["far"], alone["far"])
     assert set(gmmplus.measure_sensitivity(ADHOC, model).table["period"]) == {"late"}
     result = gmmplus.measure_sensitivity((), model, gmmplus.load_settings(periods=periods))
-    assert result.table["injected"].sum() == 2 * 1782
-    assert set(result.table["period"]) == {""}
+    counts = result.table.groupby("period")["injected"].sum().to_dict()
+    assert counts == {"": 2 * 1782, "early": 1782, "late": 1782}
+    whole, early, late = (x["volume"].to_numpy() for _, x in result.table.groupby("period"))
+    np.testing.assert_allclose(3 * whole, 2 * early + late)  # by their zero-lag time
     with pytest.raises(InputError, match="overlap"):
         train(periods={"a": {"background": CHUNKS[0]}, "b": {"background": CHUNKS[0]}})
 

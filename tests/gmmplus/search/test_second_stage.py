@@ -17,6 +17,8 @@ from gmmplus.triggers import read
 from tests.gmmplus.jobs.condor.test_dag import run_dag
 from tests.samples import CHUNKS, WNB, as_table, later, write
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 START, SPAN, RATE, ASD = 1_300_000_000, 192, 1024, 1e-23
 SIMULATED = START + 200  # the simulation's start
 COMPONENTS = {"signal_components": [2], "background_components": [2], "folds": 3}

@@ -14,6 +14,8 @@ from gmmplus.errors import InputError
 from gmmplus.triggers import read
 from gmmplus.triggers.selection import recovered, select
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 KEYS = ["triggers", "zero_lag_triggers", "background_seconds", "zero_lag_seconds", "injections"]
 
 
