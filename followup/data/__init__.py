@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from bilby.gw.detector import Interferometer, PowerSpectralDensity
+from scipy.ndimage import uniform_filter1d
 from scipy.stats import chi2
 
 from followup.data import mismatch, segment
@@ -20,6 +21,7 @@ from followup.waveforms import Model
 
 LONGEST_DELAY = 0.06  # seconds: light across the Earth, and a search's timing error
 GATE_MARGIN = 0.05  # seconds inpainted on each side of a gate, whose edges ring once resampled
+DEAD = 0.1  # of the usual power, under which whitened strain holds no noise
 USUAL_LEVELS = (0.8, 1.25)  # of the noise's power over its PSD; beyond them a result has a note
 
 
@@ -171,7 +173,10 @@ def noise_level(detector: Interferometer, gates: Sequence[Sequence[float]] = ())
     edge = round(ROLL_OFF * detector.sampling_frequency)
     samples = whitened(detector, detector.frequency_domain_strain)[edge:-edge]
     samples = samples[~within(detector, gates)[edge:-edge]]
-    return float(np.median(samples**2) / chi2.median(1))
+    # Strain that others have inpainted has stretches with nothing left in the band.
+    power = uniform_filter1d(samples**2, edge // 2)
+    alive = power >= DEAD * np.quantile(power, 0.7)
+    return float(np.median(samples[alive] ** 2) / chi2.median(1))
 
 
 def _notes(extent: tuple[float, float], room: tuple[float, float], window: float) -> list[str]:

@@ -32,6 +32,8 @@ ANGLES_KEPT = 60_000  # of a round's draws, to fit the next proposals to
 ANGLES_EFFECTIVE = 400  # that tempering must leave, so that no mode of 1% or more is lost
 ANGLES_CLIPPED = 20  # of their greatest weights
 ANGLES_SETTLED = 0.4  # a coldness; angles are drawn many times over, so a wide proposal does
+PATIENCE = 6  # rounds with no higher peak, after which the angles are as good as they will get
+DRAWS_A_WAVEFORM = 100  # of those allowed: more end the search too
 HIGHER_PEAK = 2.5  # a gain in ln L which shows that the search is still climbing
 CLEAR = 15  # a template's ln B that noise does not reach
 SETTLED_EFFECTIVE = 100  # templates that an evidence must rest on, at full effort
@@ -73,7 +75,7 @@ class Search:
         self.rounds: list[Round] = []
         self.waveforms = self.likelihoods = 0
         self._tempered = True  # whether the proposals aim at less than the whole posterior
-        self._best = -math.inf
+        self._best, self._stalled = -math.inf, 0
 
     def guided(self, guide: pd.DataFrame) -> Iterator[Attempt]:
         """A few rounds near these posterior samples. If they are too few, the search goes on."""
@@ -99,7 +101,7 @@ class Search:
             settled = [*settled, latest] if counts and not self._tempered else []
             needed = SETTLED_EFFECTIVE * self._effort if len(settled) > 1 else math.inf
             yield settled or [latest], needed
-            if self.waveforms >= max_waveforms:
+            if max(self.waveforms, self.likelihoods / DRAWS_A_WAVEFORM) >= max_waveforms:
                 return
 
     def _surveying(self) -> bool:
@@ -145,7 +147,9 @@ class Search:
         before, self._best = self._best, seen.log_likelihood.max()
         climbing = len(self.rounds) > 1 and self._best > before + HIGHER_PEAK
         lopsided = effective_size(replace(seen, clipped=1).weights(1)) < self._effective / 2
-        self._tempered = coldness < 1 or angle_coldness < ANGLES_SETTLED or climbing or lopsided
+        self._stalled = 0 if climbing else self._stalled + 1
+        rough = angle_coldness < ANGLES_SETTLED and self._stalled < PATIENCE
+        self._tempered = coldness < 1 or rough or climbing or lopsided
 
         # Variance times cost is least at sqrt(cost * variance) draws; heavy tails call for more.
         latest = self.rounds[-1].averages

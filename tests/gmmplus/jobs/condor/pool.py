@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[4]
-USER, PYTHON = "pooluser", f"/usr/bin/python3.{sys.version_info.minor}"
+USER, PYTHON = "pooluser", Path(sys.executable).resolve()
 PATIENCE = 1500  # seconds
 
 
@@ -90,7 +90,7 @@ def open_pool(tool):
 
 
 def _install(place):
-    """A copy of this environment, since the checkout and its Python may be closed to the user."""
+    """A copy of this environment, since the checkout may be closed to the user."""
     subprocess.run([PYTHON, "-m", "venv", "--without-pip", place], check=True)
     packages, ours = next(place.glob("lib/*/site-packages")), sysconfig.get_path("purelib")
     copy = os.link if Path(ours).stat().st_dev == place.stat().st_dev else shutil.copy
