@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import fft
 
 from followup.data.inpainting import runs_of
 from followup.data.psd import Curve, taper
@@ -51,10 +52,11 @@ class Strain:
         first, size = self.index(start), round(duration * self.rate)
         values = self.values[first : first + size]
         spectrum = np.zeros(round(duration * rate / 2) + 1, complex)
-        transform = np.fft.rfft((values - values.mean()) * taper(size, self.rate))[: len(spectrum)]
+        transform = fft.rfft((values - values.mean()) * taper(size, self.rate))[: len(spectrum)]
         spectrum[: len(transform)] = transform / self.rate
         lateness = self.start + first / self.rate - start  # detectors' samples need not line up
-        spectrum *= np.exp(-2j * np.pi * np.arange(len(spectrum)) / duration * lateness)
+        if lateness:
+            spectrum *= np.exp(-2j * np.pi * np.arange(len(spectrum)) / duration * lateness)
         return spectrum
 
 
