@@ -79,7 +79,7 @@ def fit_curve(
     """
     n = len(amplitude)
     identity = np.arange(n) if identity is None else np.unique(identity, return_inverse=True)[1]
-    independent = identity.max() + 1
+    independent = int(identity.max()) + 1
     group = np.unique(np.round(np.log10(amplitude) / _RESOLUTION), return_inverse=True)[1]
     x = np.bincount(group, np.log10(amplitude)) / np.bincount(group)
     passing = cache(lambda threshold: (statistic.reshape(n, -1) > threshold) @ np.array(shares))
