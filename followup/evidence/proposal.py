@@ -1,5 +1,6 @@
-"""Proposals on the unit cube: the prior, and Gaussian kernels shaped like the samples near them."""
+"""Proposals on the unit cube: the prior, and kernels shaped like the samples near them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,13 +10,15 @@ from numpy.random import Generator
 from scipy.special import softmax
 
 PRIOR_SHARE = 0.1  # so that no weight is over ten times the likelihood
-# Shares of the kernels at fractions of the coldness. The warm ones keep looking for other modes.
-LADDER = {1.0: 0.7, 0.3: 0.2, 0.05: 0.1}
+# Groups of kernels: a fraction of the coldness, a share of the kernels, and a widening of each
+# covariance. The wide ones reach past the edge of what has been drawn, and the warm ones keep
+# looking for other modes.
+LADDER = ((1, 0.5, 1), (1, 0.25, 4), (0.3, 0.15, 1), (0.05, 0.1, 1))
 CLIMBERS = 10  # kernels on lonely peaks, which the weights alone would pass over
 CLIMBING = 3  # times the coldness, at which they are picked, so that height outweighs loneliness
 HIGHEST = 5000  # points among which a climber finds its neighbours, to bound the cost
+FREEDOM = 4  # the least degrees of it, in a kernel
 POOL = 8  # points a kernel, from which the kernels take their shapes
-WIDENING = 1.3  # of each covariance: too narrow costs far more than too wide
 REPLICATE_KERNELS = {0.1: 6, 0.3: 3, 1.0: 2}  # share of the points that shapes one: its widening
 REPLICATE_POOL = 300  # distinct points of a guide that shape them, to bound the cost
 
@@ -23,7 +26,10 @@ Kernels = tuple[np.ndarray, np.ndarray]  # centres (kernel, dimension), and thei
 
 
 class Proposal:
-    """Equally weighted kernels and a share of the uniform prior, which bounds every weight."""
+    """Equally weighted kernels and a share of the uniform prior, which bounds every weight.
+
+    The kernels are Student's. Gaussian ones that start too thin never find what lies beside them.
+    """
 
     def __init__(self, dimensions: int, kernels: Sequence[Kernels] = ()) -> None:
         self._dimensions = dimensions
@@ -32,11 +38,18 @@ class Proposal:
             return
         self._centres, covariances = map(np.concatenate, zip(*kernels, strict=True))
         self._roots = np.linalg.cholesky(covariances)
-        # A Gaussian's logarithm is linear in the products of (x, 1), so one product gives them all.
+        # A kernel is (1 + r^2 / freedom)^-power. If that is a power of two, squaring gives it.
+        self._squarings = math.ceil(math.log2((FREEDOM + dimensions) / 2))
+        power = 2**self._squarings
+        self._freedom = freedom = 2 * power - dimensions
+        _, log_volume = np.linalg.slogdet(np.sqrt(np.pi * freedom) * self._roots)
+        log_volume += math.lgamma(freedom / 2) - math.lgamma(power)
+        # The base is linear in the products of (x, 1), so one matrix product gives them all.
         inverse = np.linalg.inv(self._roots)
         affine = np.concatenate([inverse, -inverse @ self._centres[..., None]], axis=2)
-        form = -0.5 * affine.transpose(0, 2, 1) @ affine
-        form[:, -1, -1] -= np.linalg.slogdet(np.sqrt(2 * np.pi) * self._roots)[1]
+        form = affine.mT @ affine / freedom
+        form[:, -1, -1] += 1
+        form *= np.exp(log_volume / power)[:, None, None]
         self._pairs = np.triu_indices(dimensions + 1)
         self._form = (form * (2 - np.eye(dimensions + 1)))[:, *self._pairs]
 
@@ -50,6 +63,7 @@ class Proposal:
             return uniform, np.zeros(size)
         kernel = rng.integers(len(self._centres), size=size)
         normal = rng.standard_normal(uniform.shape)
+        normal *= np.sqrt(self._freedom / rng.chisquare(self._freedom, (size, 1)))
         points = self._centres[kernel] + np.einsum("nij,nj->ni", self._roots[kernel], normal)
         from_prior = rng.random(size) < PRIOR_SHARE
         inside = from_prior | np.all((points > 0) & (points < 1), axis=1)
@@ -60,13 +74,16 @@ class Proposal:
         """At points (size, dimension) in the cube, where the prior's is 1."""
         if self.uniform:
             return np.ones(len(points))
-        blocks = np.array_split(points, 1 + len(points) // 1024)  # each fits the processor's cache
+        blocks = np.array_split(points, 1 + len(points) // 512)  # each fits the processor's cache
         return PRIOR_SHARE + (1 - PRIOR_SHARE) * np.concatenate([*map(self._kernels, blocks)])
 
     def _kernels(self, points: np.ndarray) -> np.ndarray:
         padded = np.vstack([points.T, np.ones(len(points))])
-        exponents = (self._form @ (padded[self._pairs[0]] * padded[self._pairs[1]])).astype("f4")
-        return np.exp(np.clip(exponents, -60, 80, out=exponents), out=exponents).mean(axis=0)
+        terms = self._form @ (padded[self._pairs[0]] * padded[self._pairs[1]])
+        np.reciprocal(terms, out=terms)
+        for _ in range(self._squarings):
+            terms *= terms
+        return terms.mean(axis=0)
 
 
 @dataclass(frozen=True)
@@ -102,18 +119,18 @@ class Population:
         if not self.points.shape[1]:
             return Proposal(0)
         groups = [
-            self._covering(coldness * fraction, round(share * kernels), rng)
-            for fraction, share in LADDER.items()
+            self._covering(coldness * fraction, round(share * kernels), widening, rng)
+            for fraction, share, widening in LADDER
         ]
         return Proposal(self.points.shape[1], [*groups, self._climbing(CLIMBING * coldness)])
 
-    def _covering(self, coldness: float, count: int, rng: Generator) -> Kernels:
+    def _covering(self, coldness: float, count: int, widening: float, rng: Generator) -> Kernels:
         """Kernels that follow the curved ridges and separate modes of the weighted points."""
         weights = self.weights(coldness)
         pool = self.points[np.unique(resample(weights, POOL * count, rng))]
         centres = self.points[resample(weights, count, rng)]
         neighbours = max(4 * pool.shape[1] + 4, 4 * len(pool) // count)
-        return centres, WIDENING * _local_covariances(centres, pool, neighbours, _covariance(pool))
+        return centres, widening * _local_covariances(centres, pool, neighbours, _covariance(pool))
 
     def _climbing(self, coldness: float) -> Kernels:
         """Kernels on points that are high and still lonely, each as wide as the gaps around it."""
