@@ -81,14 +81,14 @@ def sky_map(problem: Problem, posterior: pd.DataFrame, seed: int) -> SkyMap:
     proposal = around(angles, ANGLE_KERNELS, rng)
     for templates, draws in ROUNDS:
         points, log_density = proposal.draw(templates * draws, rng)
-        by_template = log_density.reshape(templates, draws)
-        chosen = shapes[rng.integers(len(shapes), size=templates)]
-        terms = integral(chosen, points.reshape(templates, draws, -1), by_template, rng).terms
-        terms -= logsumexp(terms - by_template, axis=1, keepdims=True)  # the shapes weigh alike
+        chosen = shapes[rng.integers(len(shapes), size=templates)], np.zeros(templates)
+        terms = integral(chosen, (points, log_density), 0, rng).terms.reshape(templates, draws)
+        # The shapes weigh alike.
+        terms -= logsumexp(terms - log_density.reshape(terms.shape), axis=1, keepdims=True)
         drawn = Population(points, terms.ravel(), log_density, ANGLES_CLIPPED)
         if (templates, draws) != ROUNDS[-1]:
             proposal = drawn.proposal(drawn.coldest(ANGLES_EFFECTIVE), ANGLE_KERNELS, rng)
-    place, _, _ = integral.geometry(points.T)
+    place = integral.geometry.angles(points.T)
     return SkyMap.of_draws(place["ra"], place["dec"], drawn.weights(1))
 
 

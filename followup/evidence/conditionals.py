@@ -23,13 +23,26 @@ def _prior_share(snr: np.ndarray) -> np.ndarray:
     return LEAST_SHARE + QUIET_SHARE / (1 + np.square(np.square(snr / QUIET_SNR)))
 
 
-def draw_cell(snr_squared: np.ndarray, lag: np.ndarray, cells: int, rng: Generator) -> Draws:
-    """The sample, from 0 to `cells`, in which the signal reaches the geocentre.
+def phasor(angle: np.ndarray) -> np.ndarray:
+    """exp(i angle) to single precision, which is ten times faster."""
+    single, unit = angle.astype(np.float32), np.empty(angle.shape, complex)
+    unit.real, unit.imag = np.cos(single), np.sin(single)
+    return unit
+
+
+def squared(z: np.ndarray) -> np.ndarray:
+    return z.real**2 + z.imag**2
+
+
+def draw_cell(
+    snr_squared: np.ndarray, template: np.ndarray, lag: np.ndarray, cells: int, rng: Generator
+) -> Draws:
+    """The sample, from 0 to `cells`, in which each draw's signal reaches the geocentre.
 
     `snr_squared` is (detector, template, sample), and cell j is its sample j + `lag`, which is
-    (detector, template, draw). A draw follows the peaks of one detector, usually the loudest.
+    (detector, draw). A draw follows the peaks of one detector, usually the loudest.
     """
-    _, templates, samples = snr_squared.shape
+    detectors, templates, samples = snr_squared.shape
     peak = snr_squared.max(axis=2, keepdims=True)
     drop = snr_squared - peak
     chance = np.zeros_like(drop)
@@ -40,17 +53,18 @@ def draw_cell(snr_squared: np.ndarray, lag: np.ndarray, cells: int, rng: Generat
 
     # One search serves all templates, as each one's chances are a unit step of the running total.
     total = np.cumsum(chance.transpose(1, 0, 2), dtype=float)
-    ends = total.reshape(templates, -1)[:, -1:]
-    lengths = np.diff(ends, axis=0, prepend=0)
-    picks = np.searchsorted(total, ends - lengths * rng.random(lag.shape[1:]))
-    detector, sample = np.divmod(picks % (total.size // templates), samples)
-    cell = sample - np.take_along_axis(lag, detector[None], axis=0)[0]
+    ends = total.reshape(templates, -1)[:, -1]
+    size, lengths = len(template), np.diff(ends, prepend=0)[template]
+    picks = np.searchsorted(total, ends[template] - lengths * rng.random(size))
+    detector, sample = np.divmod(picks % (detectors * samples), samples)
+    cell = sample - lag[detector, np.arange(size)]
 
-    share = _prior_share(np.sqrt(peak.max(axis=0)) - 1)  # noise alone peaks near 3 or 4
-    cell = np.where(rng.random(cell.shape) < share, rng.integers(cells, size=cell.shape), cell)
+    share = _prior_share(np.sqrt(peak.max(axis=(0, 2))) - 1)[template]  # noise peaks near 3 or 4
+    cell = np.where(rng.random(size) < share, rng.integers(cells, size=size), cell)
     inside = (cell >= 0) & (cell < cells)
     cell = np.clip(cell, 0, cells - 1)
-    followed = np.take_along_axis(chance, cell + lag, axis=2).sum(axis=0) / lengths
+    rows = templates * np.arange(detectors)[:, None] + template
+    followed = chance.take(rows * samples + cell + lag).sum(axis=0) / lengths
     return cell, np.where(inside, -np.log(share + (1 - share) * cells * followed), -np.inf)
 
 
@@ -61,9 +75,9 @@ def draw_offset(snr: list[np.ndarray], length: np.ndarray, rng: Generator) -> Dr
     """
     value, rate, bend = snr
     slope = (value.conj() * rate).real
-    curvature = slope**2 / (np.abs(value) ** 2 + 1) - np.abs(rate) ** 2 - (value.conj() * bend).real
+    curvature = slope**2 / (squared(value) + 1) - squared(rate) - (value.conj() * bend).real
     curvature = np.maximum(curvature, 0.5)
-    centre, width = np.clip(slope / curvature, -length / 2, length / 2), curvature**-0.5
+    centre, width = np.clip(slope / curvature, -length / 2, length / 2), 1 / np.sqrt(curvature)
     low, high = np.arctan((-length / 2 - centre) / width), np.arctan((length / 2 - centre) / width)
     step = np.tan(low + (high - low) * rng.random(low.shape))
     return centre + width * step, np.log((high - low) * width * (1 + step**2))
@@ -78,15 +92,15 @@ class Whitener:
 
     def __init__(self, power: np.ndarray, skew: np.ndarray, slack: np.ndarray) -> None:
         power = power * (1 + slack) + 1e-100
-        self.determinant = np.sqrt(power**2 - np.abs(skew) ** 2)
+        self.determinant = np.sqrt(power**2 - squared(skew))
         self._direct = np.sqrt((power + self.determinant) / 2)
-        self._mirror = skew / (2 * self._direct)
+        self._mirror = skew * (0.5 / self._direct)
 
     def forward(self, w: np.ndarray) -> np.ndarray:
         return self._direct * w + self._mirror * w.conj()
 
     def backward(self, v: np.ndarray) -> np.ndarray:
-        return (self._direct * v - self._mirror * v.conj()) / self.determinant
+        return (self._direct * v - self._mirror * v.conj()) * (1 / self.determinant)
 
     def snr(self, overlap: np.ndarray) -> np.ndarray:
         """The best fit, whitened: its modulus is the SNR."""
@@ -96,15 +110,16 @@ class Whitener:
 def draw_turn(whitener: Whitener, overlap: np.ndarray, rng: Generator) -> Draws:
     """exp(i angle), from a wrapped Cauchy about the best fit in whitened coordinates."""
     best = whitener.snr(overlap)
-    snr = np.abs(best)
-    focus = best / (np.hypot(snr, 1) + 1)  # a wrapped Cauchy is the unit circle seen from here
-    even = np.exp(2j * np.pi * rng.random(snr.shape))
-    focused = whitener.backward((even + focus) / (1 + focus.conj() * even))
+    snr = np.sqrt(squared(best))
+    # A wrapped Cauchy is the unit circle seen from this focus.
+    focus = best * (1 / (np.sqrt(snr**2 + 1) + 1))
+    even = phasor(2 * np.pi * rng.random(snr.shape))
+    focused = whitener.backward((even + focus) * (1 + focus * even.conj()))
     share = 0.1 + _prior_share(snr)
-    turn = np.where(rng.random(snr.shape) < share, even, focused / np.abs(focused))
+    turn = np.where(rng.random(snr.shape) < share, even, focused * (1 / np.sqrt(squared(focused))))
     white = whitener.forward(turn)
-    spread = np.abs(white - focus * np.abs(white)) ** 2
-    density = (1 - np.abs(focus) ** 2) * whitener.determinant / spread
+    spread = squared(white - focus * np.sqrt(squared(white)))
+    density = (1 - squared(focus)) * whitener.determinant / spread
     return turn, -np.log(share + (1 - share) * density)
 
 
@@ -118,7 +133,7 @@ def draw_amplitude(
     if prior.is_fixed:
         return np.full(overlap.shape, prior.peak), np.zeros(overlap.shape)
     least, most = np.sort(prior.rescale(np.array([1e-9, 1 - 1e-9])) ** exponent)
-    width = np.maximum(power, most**-2.0) ** -0.5
+    width = 1 / np.sqrt(np.maximum(power, most**-2.0))
     snr = overlap * width
     low, high = least / width - snr, most / width - snr
     sign = np.where(low + high > 0, -1, 1)  # the normal integral is exact only in its lower tail

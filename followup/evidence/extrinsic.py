@@ -6,16 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from scipy.special import softmax
 
 from followup.evidence import conditionals
 from followup.evidence.filters import Filtered, MatchedFilter
 from followup.evidence.geometry import Geometry
 from followup.evidence.problem import Problem
 
-BLOCK = 4096  # draws handled at once, to stay in the processor's cache
+BLOCK, MOST_TEMPLATES = 8192, 64  # draws handled at once, to stay in the processor's cache
+EVEN_SHARE = 0.25  # of the draws go to all templates alike, in case their promise misleads
 IMPOSSIBLE = -1e30  # in place of ln 0: finite, so that it can be tempered
 
 Columns = dict[str, np.ndarray]
+Points = tuple[np.ndarray, np.ndarray]  # by (point, axis), and the log of their density
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,9 @@ class Averages:
 
     log_likelihood: np.ndarray  # of an unbiased estimate
     effective_draws: np.ndarray
+    draws: np.ndarray
     samples: pd.DataFrame
-    terms: np.ndarray  # (template, draw): the log-likelihoods that were averaged
+    terms: np.ndarray  # the log-likelihoods that were averaged, one template's after another's
 
 
 class ExtrinsicIntegral:
@@ -47,23 +51,32 @@ class ExtrinsicIntegral:
         if model.ellipse:
             self._reference |= {model.ellipse.parameter: model.ellipse.circular, "phase": 0.0}
 
-    def __call__(
-        self, shapes: np.ndarray, angles: np.ndarray, log_density: np.ndarray, rng: Generator
-    ) -> Averages:
-        """At points of unit cubes: `shapes` (template, axis) and `angles` (template, draw, axis).
+    def __call__(self, shapes: Points, angles: Points, coldness: float, rng: Generator) -> Averages:
+        """At points of unit cubes, each set with the log of the density that it was drawn with.
 
-        `log_density` is that of the proposal which the angles came from.
+        There are a whole number of angles for each shape. Most go to the templates that promise
+        to count, in the likelihood to the power `coldness`.
         """
-        values = {key: self._prior[key].rescale(shapes[:, i]) for i, key in enumerate(self.shape)}
-        rows = [{key: float(values[key][i]) for key in values} for i in range(len(shapes))]
-        step = max(1, min(64, BLOCK // angles.shape[1]))
-        parts = [slice(first, first + step) for first in range(0, len(rows), step)]
-        blocks = [self._average(rows[at], angles[at], log_density[at], rng) for at in parts]
+        values = {
+            key: self._prior[key].rescale(shapes[0][:, i]) for i, key in enumerate(self.shape)
+        }
+        rows = [{key: float(values[key][i]) for key in values} for i in range(len(shapes[0]))]
+        each = len(angles[0]) // len(rows)
+        step, blocks = max(1, min(MOST_TEMPLATES, BLOCK // each)), []
+        for first in range(0, len(rows), step):
+            own, draws = slice(first, first + step), slice(first * each, (first + step) * each)
+            drawn = angles[0][draws], angles[1][draws]
+            blocks.append(self._average(rows[own], shapes[1][own], drawn, coldness, rng))
         found = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
-        samples = self._problem.samples(values | found, found["overlap"], found["power"])
+        named = self.geometry.angles(found["angles"].T)
+        if self.geometry.turn:
+            named |= self.geometry.turned(named["psi"], found["turn"], rng)
+        samples = self._problem.samples(values | found | named, found["overlap"], found["power"])
         barred = np.logical_not(np.broadcast_to(self._problem.allows(samples), len(samples)))
-        found["average"][barred] = found["terms"][barred] = IMPOSSIBLE
-        return Averages(found["average"], found["effective"], samples, found["terms"])
+        found["average"][barred] = found["terms"][barred.repeat(found["draws"])] = IMPOSSIBLE
+        return Averages(
+            found["average"], found["effective"], found["draws"], samples, found["terms"]
+        )
 
     def cubes(self, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The samples' shapes and angles as points of their unit cubes."""
@@ -71,50 +84,66 @@ class ExtrinsicIntegral:
         return np.reshape(shapes, (len(shapes), len(samples))).T, self.geometry.cube(samples)
 
     def _average(
-        self, rows: list[dict], angles: np.ndarray, log_density: np.ndarray, rng: Generator
+        self,
+        rows: list[dict],
+        log_density: np.ndarray,
+        angles: Points,
+        coldness: float,
+        rng: Generator,
     ) -> Columns:
         frequencies = self.filter.frequencies
         templates = (self._model.template(frequencies, self._reference | row) for row in rows)
         filtered = self.filter(templates, circular=bool(self._model.ellipse))
+        snr_squared = filtered.snr_squared()
+        promise = snr_squared.max(axis=2).sum(axis=0, dtype=float) / 2  # were it all coherent
+        shares = EVEN_SHARE / len(rows) + (1 - EVEN_SHARE) * softmax(
+            coldness * promise - log_density
+        )
+        ends = np.rint(np.cumsum(shares) * len(angles[0])).astype(int)
+        draws = np.diff(ends, prepend=0)
+        firsts, template = ends - draws, np.arange(len(rows)).repeat(draws)
         with np.errstate(divide="ignore"):
-            columns, terms = self._complete(filtered, angles, rng)
+            columns, terms = self._complete(filtered, snr_squared, template, angles[0], rng)
         terms = np.maximum(terms, IMPOSSIBLE)
-        log_weight = np.maximum(terms - log_density, IMPOSSIBLE)
-        top = log_weight.max(axis=1)
-        weight = np.exp(np.maximum(log_weight - top[:, None], -300))
-        total = weight.sum(axis=1)
-        pick = (weight.cumsum(axis=1) < (total * rng.random(len(rows)))[:, None]).sum(axis=1)
-        chosen = {key: value[..., np.arange(len(rows)), pick].T for key, value in columns.items()}
-        return chosen | {
-            "average": top + np.log(total / weight.shape[1]),
-            "effective": total**2 / (weight**2).sum(axis=1),
+        log_weight = np.maximum(terms - angles[1], IMPOSSIBLE)
+        top = np.maximum.reduceat(log_weight, firsts)
+        weight = np.exp(np.maximum(log_weight - top[template], -300))
+        total = np.add.reduceat(weight, firsts)
+        marks = np.cumsum(total) - total * rng.random(len(rows))
+        pick = np.searchsorted(np.cumsum(weight), marks).clip(firsts, ends - 1)
+        return {key: value[..., pick].T for key, value in columns.items()} | {
+            "average": top + np.log(total / draws),
+            "effective": total**2 / np.add.reduceat(weight**2, firsts),
+            "draws": draws,
             "terms": terms,
         }
 
     def _complete(
-        self, filtered: Filtered, angles: np.ndarray, rng: Generator
+        self,
+        filtered: Filtered,
+        snr_squared: np.ndarray,
+        template: np.ndarray,
+        angles: np.ndarray,
+        rng: Generator,
     ) -> tuple[Columns, np.ndarray]:
         """Draw time, turn and amplitude for given angles; the log of each draw's weight with them.
 
-        Arrays are (template, draw), after a detector axis where they need one.
+        Arrays are by draw, after a detector axis where they need one.
         """
         grid, geometry, model = self.filter, self.geometry, self._model
-        shape = angles.shape[:2]
-        named, delay, response = geometry(angles.reshape(math.prod(shape), geometry.dimensions).T)
-        columns = {key: value.reshape(shape) for key, value in named.items()}
-        response = response.reshape(-1, *shape)
-        lag = grid.start + delay.reshape(-1, *shape) / grid.spacing
-        power = filtered.power[..., None] * (response.real**2 + response.imag**2)
-        skew = filtered.skew[..., None] * response**2
+        delay, response = geometry(np.ascontiguousarray(angles.T))
+        columns = {"angles": angles.T}
+        lag = grid.start + delay / grid.spacing
+        power = filtered.power.take(template, axis=1) * conditionals.squared(response)
+        skew = filtered.skew.take(template, axis=1) * response**2
 
-        snr_squared = filtered.snr_squared()
-        cells = math.ceil(grid.width)
-        cell, log_weight = conditionals.draw_cell(snr_squared, (lag + 1).astype(int), cells, rng)
+        cells, nearest = math.ceil(grid.width), (lag + 1).astype(int)
+        cell, log_weight = conditionals.draw_cell(snr_squared, template, nearest, cells, rng)
         length = np.minimum(1, grid.width - cell)  # the window may end within its last cell
         time = cell + length / 2
-        loudness = snr_squared.max(axis=2).sum(axis=0)[:, None]
+        loudness = snr_squared.max(axis=2).sum(axis=0, dtype=float)[template]
         whitener = conditionals.Whitener(power.sum(axis=0), skew.sum(axis=0), 1 / (1 + loudness))
-        overlaps = [(response.conj() * z).sum(axis=0) for z in filtered.at(time + lag, 2)]
+        overlaps = [(response.conj() * z).sum(axis=0) for z in filtered.at(template, time + lag, 2)]
         if geometry.turn:
             snr = [whitener.snr(each) for each in overlaps]
         else:
@@ -124,14 +153,14 @@ class ExtrinsicIntegral:
         log_weight += log_offset + np.log(cells / grid.width)
         columns["geocent_time"] = grid.earliest + time * grid.spacing
 
-        overlap = response.conj() * filtered.at(time + lag)[0]
+        overlap = response.conj() * filtered.at(template, time + lag)[0]
         if geometry.turn:
             turn, log_turn = conditionals.draw_turn(whitener, overlap.sum(axis=0), rng)
             overlap, skew = overlap * turn, skew * turn.conj() ** 2
             log_weight += log_turn
-            columns |= geometry.turned(columns["psi"], turn, rng)
+            columns["turn"] = turn
 
-        norm = filtered.norm[:, None]
+        norm = filtered.norm[template]
         overlap, power = overlap.real * norm, np.maximum(power + skew.real, 0) * norm**2
         exponent = model.amplitude_power
         amplitude, log_amplitude = conditionals.draw_amplitude(

@@ -15,12 +15,12 @@ from followup.network import Network, span
 EARTH_RADIUS = 0.0214  # light-seconds: the most that a detector's arrival leads or lags
 OVERSAMPLING = 5  # samples a cycle at the top of the band, where the spline then errs by 2e-5
 TAPS = 8  # the spline's order, on which that error and Zoom's leakage rest
-CACHED = 2**14  # frequencies times templates that are filtered at once
+CACHED = 2**15  # frequencies times templates that are filtered at once
 
 # Row p takes the TAPS spline coefficients around a sample to the coefficient of fraction**p.
 _BASIS = BSpline.basis_element(np.arange(TAPS + 1.0))
 _POLYNOMIAL = np.array(
-    [_BASIS(np.arange(TAPS)[::-1], p) / math.factorial(p) for p in range(TAPS)], np.complex64
+    [_BASIS(np.arange(TAPS)[::-1], p) / math.factorial(p) for p in range(TAPS)], np.float32
 )
 
 
@@ -44,14 +44,15 @@ class Filtered:
         strongest = 9 * np.maximum(self.power + np.abs(self.skew), 1e-20)
         return (z.real**2 + z.imag**2) / strongest[..., None].astype(np.float32)
 
-    def at(self, position: np.ndarray, derivatives: int = 0) -> np.ndarray:
-        """z and up to two derivatives at fractional samples, shaped (detector, template, draw)."""
+    def at(self, template: np.ndarray, position: np.ndarray, derivatives: int = 0) -> np.ndarray:
+        """z and up to two derivatives by (detector, draw), at each draw's fractional sample."""
         whole = position.astype(int)
         fraction = np.repeat((position - whole).astype(np.float32), 2)  # real, imaginary
-        rows = np.arange(self.power.size).reshape(*self.power.shape, 1) * self.series.shape[-1]
-        first = (rows + whole + 1 - TAPS // 2).ravel()
+        detectors, templates, samples = self.series.shape
+        rows = templates * np.arange(detectors)[:, None] + template
+        first = (rows * samples + whole + (1 - TAPS // 2)).ravel()
         taps = sliding_window_view(self.series.ravel(), TAPS)[first]
-        terms = (_POLYNOMIAL @ taps.T).view(np.float32)
+        terms = _POLYNOMIAL @ np.ascontiguousarray(taps.T).view(np.float32)
         taylor = np.zeros((derivatives + 1, len(fraction)), np.float32)
         for term in terms[::-1]:  # Horner's rule
             for order in range(derivatives, -1, -1):
@@ -75,7 +76,7 @@ class Zoom:
         self._thinning = max(1, int(min(1 / (6 * reach), frequencies[0] / TAPS) / step))
         taps = TAPS if self._thinning > 1 else 1
         places = np.arange(self._thinning) / self._thinning + np.arange(taps)[::-1, None]
-        self._kernel = (_BASIS(places) if taps > 1 else np.ones((1, 1))).astype(np.complex64)
+        self._kernel = (_BASIS(places) if taps > 1 else np.ones((1, 1))).astype(np.float32)
         block, self._lead = divmod(round(frequencies[0] / step), self._thinning)
         self._blocks = math.ceil((self._lead + len(frequencies)) / self._thinning)
         self._first = block - (taps - 1) // 2
@@ -91,19 +92,24 @@ class Zoom:
         self._window = np.asarray(window, np.float32)
         self.gain = np.sinc(frequencies * self.spacing) ** -TAPS / 2
 
+    def folded(self, spectra: np.ndarray) -> np.ndarray:
+        """Spectra (a, b, frequency) as (frequency within a block, a, b, block)."""
+        rows = spectra.shape[:2]
+        padded = np.zeros((*rows, self._blocks * self._thinning), spectra.dtype)
+        padded[..., self._lead : self._lead + spectra.shape[-1]] = spectra
+        return np.moveaxis(padded.reshape(*rows, self._blocks, self._thinning), 3, 0).copy()
+
     def __call__(self, data: np.ndarray, templates: np.ndarray, circular: bool) -> np.ndarray:
         """z by (detector, template, sample), from templates (template, polarisation, frequency).
 
-        A polarisation gives Re sum(data conj(h) exp(2 pi i f t)); `data` must include `gain`.
-        If `circular`, there is only h+, and hx is -i times it.
+        A polarisation gives Re sum(data conj(h) exp(2 pi i f t)); `data` is `folded`, and must
+        include `gain`. If `circular`, there is only h+, and hx is -i times it.
         """
-        pairs = (len(data), *templates.shape[:2])
-        fine = np.zeros((*pairs, self._blocks * self._thinning), np.complex64)
-        band = fine[..., self._lead : self._lead + data.shape[-1]]
-        np.multiply(data[:, None, None], templates.conj(), out=band)
-        shares = self._kernel @ fine.reshape(-1, self._thinning).T
+        fine = data[:, :, None] * self.folded(templates).conj()[:, None]
+        pairs = fine.shape[1:4]
+        shares = self._kernel @ fine.reshape(self._thinning, -1).view(np.float32)
         coarse = np.zeros((*pairs, self._size if circular else self._size // 2 + 1), np.complex64)
-        for first, share in enumerate(shares, self._first):
+        for first, share in enumerate(shares.view(np.complex64), self._first):
             coarse[..., first : first + self._blocks] += share.reshape(*pairs, -1)
         inverse = scipy.fft.ifft if circular else scipy.fft.irfft
         series = inverse(coarse, norm="forward", overwrite_x=True).take(self._kept, axis=-1)
@@ -133,8 +139,10 @@ class MatchedFilter:
         weights, strain = 4 / first.duration * network.inverse_psd[:, band], network.strain[:, band]
         shift = np.exp(2j * np.pi * self.frequencies * (earliest - first.start_time + half))
         self._unit = math.sqrt(weights.max())  # keeps single precision in range
-        self._data = (strain * weights * shift * self._zoom.gain / self._unit).astype(np.complex64)
-        self._weights = np.repeat(weights / self._unit**2, 2, axis=1).T  # real and imaginary alike
+        data = strain * weights * shift * self._zoom.gain / self._unit
+        self._data = self._zoom.folded(data[:, None].astype(np.complex64))
+        weights = (weights / self._unit**2).astype(np.float32)
+        self._weights = {parts: weights.repeat(parts, axis=1) for parts in (1, 2)}
         self._batch = max(1, CACHED // len(self.frequencies))
 
     def __call__(self, templates: Iterable[np.ndarray], circular: bool = False) -> Filtered:
@@ -148,13 +156,18 @@ class MatchedFilter:
 
     def _filter(self, templates: np.ndarray, circular: bool) -> tuple[np.ndarray, ...]:
         """The series, the polarisations' products and the norms, each by (detector, template)."""
-        parts = np.multiply(templates, self._unit, dtype=complex).view(float)
-        gram = np.zeros((len(self._data), len(parts), 3))
+        # Real and imaginary parts, if it has both, go side by side. Scaled, they fit in 32 bits.
+        parts = templates.view(templates.real.dtype)
+        peak = np.abs(parts).max(axis=(1, 2)).clip(np.finfo(parts.dtype).tiny)
+        parts = (parts / peak[:, None, None]).astype(np.float32, copy=False)
+        scaled = parts.view(np.complex64) if np.iscomplexobj(templates) else parts
+        weights = self._weights[parts.shape[2] // scaled.shape[2]]
+        gram = np.zeros((len(weights), len(parts), 3))
         for k, (one, other) in enumerate([(0, 0), (1, 1), (0, 1)][: 2 * parts.shape[1] - 1]):
-            gram[..., k] = (parts[:, one] * parts[:, other] @ self._weights).T
+            gram[..., k] = np.matvec(parts[:, one] * parts[:, other], weights)
         if circular:
             gram[..., 1] = gram[..., 0]
-        norm = np.sqrt(gram[..., :2].sum(axis=(0, 2))).clip(1e-100)  # one may lie off the band
-        parts /= norm[:, None, None]
-        z = self._zoom(self._data, parts.astype(np.float32).view(np.complex64), circular)
-        return z, gram / norm[:, None] ** 2, norm[None]
+        norm = np.sqrt(gram[..., :2].sum(axis=(0, 2))).clip(1e-15)  # one may lie off the band
+        z = self._zoom(self._data, scaled, circular)
+        z *= (1 / norm[:, None]).astype(np.float32)
+        return z, gram / norm[:, None] ** 2, (norm * peak * self._unit).clip(1e-100)[None]

@@ -7,6 +7,7 @@ from bilby.core.prior import Cosine, Prior, Uniform
 from numpy.random import Generator
 from scipy.linalg import null_space
 
+from followup.evidence.conditionals import phasor
 from followup.evidence.problem import Problem
 
 
@@ -45,32 +46,36 @@ class Geometry:
         pole = pole / np.linalg.norm(pole) if pole.any() else np.eye(3)[2]
         self._frame = np.c_[null_space(pole[None]), pole]
 
-    def __call__(self, cube: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-        """The angles at `cube` (dimensions, draws), with delays and responses (detector, draw).
+    def __call__(self, cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The delays and responses by (detector, draw), at `cube` (dimensions, draws).
 
         A delay is in seconds after the geocentre. A response is h+'s weight plus i times hx's.
         """
-        size = cube.shape[1]
-        angles = {key: self._prior[key].rescale(u) for key, u in zip(self._free, cube, strict=True)}
-        if self._copies > 1:
-            angles["psi"] = self._prior["psi"].rescale(cube[self._free.index("psi")] / self._copies)
-        if self._isotropic:
-            angles |= self._about_baseline(cube[0], cube[1])
-        for key in set(self.names) - set(angles):
-            angles[key] = np.full(size, 0.0 if key == self.turn else self._prior[key].peak)
-
-        direction, east, south = self._axes(angles["ra"], angles["dec"])
+        angles = self._rescaled(cube)
+        x, y, z = direction = self._direction(cube, angles)
+        out = np.sqrt(x**2 + y**2).clip(1e-100)
+        cos, sin = x / out, y / out
+        east, south = np.array([[-sin, cos, 0 * z], [z * cos, z * sin, -out]])
         response = self._network.antenna_patterns(east, south)
         if self.turn != "psi":
-            response *= np.exp(-2j * angles["psi"])
+            response *= phasor(-2 * angles["psi"])
         if ellipse := self._ellipse:
             major, minor = ellipse.axes(angles[ellipse.parameter])
             radius, _ = ellipse.axes(ellipse.circular)
             response.real *= major / radius
             response.imag *= minor / radius
             if self.turn is None:
-                response *= np.exp(-1j * self.harmonic * angles["phase"])
-        return angles, self._network.delays(direction), response
+                response *= phasor(-self.harmonic * angles["phase"])
+        return self._network.delays(direction), response
+
+    def angles(self, cube: np.ndarray) -> dict[str, np.ndarray]:
+        """The same draws by name."""
+        angles = self._rescaled(cube)
+        if self._isotropic:
+            (x, y, z), least = self._direction(cube, angles), self._prior["ra"].minimum
+            angles["ra"] = least + (np.arctan2(y, x) + self._sidereal - least) % (2 * np.pi)
+            angles["dec"] = np.arcsin(np.clip(z, -1, 1))
+        return angles
 
     def cube(self, angles: pd.DataFrame) -> np.ndarray:
         """The inverse of calling: the points (draws, dimensions) that give these angles."""
@@ -78,8 +83,7 @@ class Geometry:
         if self._copies > 1:
             cube["psi"] = cube["psi"] * self._copies % 1
         if self._isotropic:
-            direction, _, _ = self._axes(angles["ra"].to_numpy(), angles["dec"].to_numpy())
-            x, y, z = self._frame.T @ direction
+            x, y, z = self._frame.T @ self._towards(*angles[["ra", "dec"]].to_numpy().T)
             cube |= {"ra": (1 + z) / 2, "dec": np.arctan2(y, x) / (2 * np.pi) % 1}
         return np.reshape(list(cube.values()), (self.dimensions, len(angles))).T
 
@@ -92,19 +96,29 @@ class Geometry:
         angle += 2 * np.pi * rng.integers(self._cycles, size=psi.shape)
         return {"psi": psi + np.pi / 2 * copy} | {name: least + angle / self.harmonic}
 
-    def _axes(self, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
-        """Unit vectors (3, draws) that point to the source, and east and south from it."""
-        longitude = ra - self._sidereal
-        cos, sin, up, out = np.cos(longitude), np.sin(longitude), np.sin(dec), np.cos(dec)
-        east = [-sin, cos, np.zeros_like(up)]
-        return np.array([[out * cos, out * sin, up], east, [up * cos, up * sin, -out]])
+    def _rescaled(self, cube: np.ndarray) -> dict[str, np.ndarray]:
+        """The angles, but for those of an isotropic sky, which has axes of its own."""
+        shares, angles = dict(zip(self._free, cube, strict=True)), {}
+        for key in self.names[2 * self._isotropic :]:
+            if key in shares:
+                copies = self._copies if key == "psi" else 1
+                angles[key] = self._prior[key].rescale(shares[key] / copies)
+            else:
+                value = 0.0 if key == self.turn else self._prior[key].peak
+                angles[key] = np.full(cube.shape[1], value)
+        return angles
 
-    def _about_baseline(self, height: np.ndarray, around: np.ndarray) -> dict[str, np.ndarray]:
-        radius, azimuth = 2 * np.sqrt(height * (1 - height)), 2 * np.pi * around
-        x, y, z = self._frame @ [radius * np.cos(azimuth), radius * np.sin(azimuth), 2 * height - 1]
-        least = self._prior["ra"].minimum
-        ra = least + (np.arctan2(y, x) + self._sidereal - least) % (2 * np.pi)
-        return {"ra": ra, "dec": np.arcsin(np.clip(z, -1, 1))}
+    def _direction(self, cube: np.ndarray, angles: dict[str, np.ndarray]) -> np.ndarray:
+        """Unit vectors (3, draws) that point to the source."""
+        if not self._isotropic:
+            return self._towards(angles["ra"], angles["dec"])
+        height = cube[0]
+        ring = 2 * np.sqrt(height * (1 - height)) * phasor(2 * np.pi * cube[1])
+        return self._frame @ [ring.real, ring.imag, 2 * height - 1]
+
+    def _towards(self, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+        ring = np.cos(dec) * phasor((ra - self._sidereal) % (2 * np.pi))
+        return np.array([ring.real, ring.imag, np.sin(dec)])
 
 
 def _cycles(prior: Prior, harmonic: int) -> int:

@@ -22,9 +22,10 @@ from followup.evidence.problem import MARGINALISED, POSTERIOR_SAMPLES, Evidence,
 from followup.evidence.proposal import Population, Proposal, around, effective_size, resample
 
 FULL_EFFORT_AT = 0.1  # an error; a looser one shrinks the rounds, down to half
-FIRST_ROUND, BATCH = 150, 96  # templates, times 2^d and 1 + d for d shape parameters
+FIRST_ROUND, BATCH = 150, 64  # templates, times 2^d and 1 + d for d shape parameters
 LARGEST_ROUND = 3000  # templates; rounds grow with the search, so that refitting stays cheap
-FEWEST_DRAWS, MOST_DRAWS = 32, 384  # of angles, for each template
+FEWEST_DRAWS, MOST_DRAWS = 32, 96  # of angles, for the average template
+FIRST_COLDNESS = 0.2  # by which draws are shared out, until there is a fitted one
 WAVEFORM_COST, FREQUENCIES_A_DRAW = 100, 30  # in draws: a fixed cost, and one by its length
 SHAPE_KERNELS, ANGLE_KERNELS = 56, 96
 SHAPES_EFFECTIVE = 15  # times 2 + d: the points that tempering must leave, to fit a proposal to
@@ -69,8 +70,8 @@ class Search:
         self._batch = round(effort * BATCH * (1 + dimensions))
         self._effective = SHAPES_EFFECTIVE * (2 + dimensions) * effort
         self._survey = round(effort * FIRST_ROUND * 2 ** min(dimensions, 6))
-        self._size = min(self._survey, self._batch)
-        self._draws = FEWEST_DRAWS
+        self._size = min(self._survey, 3 * self._batch // 2)
+        self._draws, self._coldness = FEWEST_DRAWS, FIRST_COLDNESS
         self._recent: list[Population] = []
         self.rounds: list[Round] = []
         self.waveforms = self.likelihoods = 0
@@ -115,11 +116,11 @@ class Search:
         inside = np.isfinite(log_density)
         count, draws = int(inside.sum()), self._draws
         angles, log_angles = self._angles.draw(count * draws, self._rng)
-        by_template = angles.reshape(count, draws, angles.shape[1]), log_angles.reshape(-1, draws)
-        averages = self._integral(points[inside], *by_template, self._rng)
+        own = points[inside], log_density[inside]
+        averages = self._integral(own, (angles, log_angles), self._coldness, self._rng)
 
         kept = np.flatnonzero(np.isfinite(log_angles))[:ANGLES_KEPT]
-        drawn = Population(angles[kept], averages.terms.ravel()[kept], log_angles[kept])
+        drawn = Population(angles[kept], averages.terms[kept], log_angles[kept])
         self._recent = [*self._recent[-2:], drawn]
         shapes = Population(points[inside], averages.log_likelihood, log_density[inside])
         new = Round(self._shapes, self._size, shapes, averages, coverage=np.zeros(count))
@@ -138,7 +139,7 @@ class Search:
         seen = Population.join([each.shapes for each in self.rounds], round(self._effective / 3))
         coverage = np.concatenate([each.coverage for each in self.rounds])
         seen = replace(seen, log_density=np.log(coverage))
-        coldness = seen.coldest(self._effective)
+        coldness = self._coldness = seen.coldest(self._effective)
         self._shapes = seen.proposal(coldness, SHAPE_KERNELS, self._rng)
         angles = Population.join(self._recent, ANGLES_CLIPPED)
         angle_coldness = angles.coldest(ANGLES_EFFECTIVE)
@@ -151,12 +152,12 @@ class Search:
         rough = angle_coldness < ANGLES_SETTLED and self._stalled < PATIENCE
         self._tempered = coldness < 1 or rough or climbing or lopsided
 
-        # Variance times cost is least at sqrt(cost * variance) draws; heavy tails call for more.
+        # Variance times cost is least at sqrt(cost * variance) draws.
         latest = self.rounds[-1].averages
         favoured = softmax(coldness * latest.log_likelihood)
-        variance = self._draws * favoured @ (1 / latest.effective_draws)
+        variance = favoured @ (latest.draws / latest.effective_draws)
         cost = WAVEFORM_COST + len(self._integral.filter.frequencies) / FREQUENCIES_A_DRAW
-        self._draws = int(np.clip(2 * math.sqrt(cost * variance), FEWEST_DRAWS, MOST_DRAWS))
+        self._draws = int(np.clip(math.sqrt(cost * variance), FEWEST_DRAWS, MOST_DRAWS))
         self._size = max(self._batch, min(self.waveforms // 8, LARGEST_ROUND))
 
 

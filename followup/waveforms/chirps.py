@@ -30,17 +30,20 @@ class FaceOn:
         if len(frequencies) < WORTHWHILE * len(grid.nodes):
             return self._exact(grid.all, **binary)
         sparse = self._exact(grid.some, **binary)
-        chirp = 3 / 128 * (np.pi * lal.MTSUN_SI * binary["chirp_mass"]) ** (-5 / 3) * grid.newtonian
-        slow = np.angle(sparse) + chirp[grid.nodes]
-        steps = _wrapped(np.diff(slow))
-        size = np.abs(sparse)
+        rate = 3 / 128 * (np.pi * lal.MTSUN_SI * binary["chirp_mass"]) ** (-5 / 3)
+        size, phase = np.abs(sparse), np.angle(sparse)
+        steps = _wrapped(np.diff(phase) + rate * grid.falls)
         if np.any(np.abs(steps[grid.apart & (size[1:] > 1e-4 * size.max())]) > STEEPEST):
             return self._exact(grid.all, **binary)
-        turned = np.cumsum(np.append(slow[0], steps))
-        both = np.interp(frequencies, frequencies[grid.nodes], size + 1j * turned)
-        phase = _wrapped(both.imag - chirp).astype(np.float32)
-        both.real, both.imag = both.real * np.cos(phase), both.real * np.sin(phase)
-        return both
+        # Counted from the node before, phases are small enough for single precision.
+        table = np.zeros((4, len(size)), np.float32)
+        table[0], table[1, :-1], table[2], table[3, :-1] = size, np.diff(size), phase, steps
+        size, rise, phase, steps = table.take(grid.before, axis=1)
+        size += rise * grid.along
+        phase += steps * grid.along - np.float32(rate) * grid.fallen
+        strain = np.empty(len(size), np.complex64)
+        strain.real, strain.imag = size * np.cos(phase), size * np.sin(phase)
+        return strain
 
     def _exact(
         self, frequencies: Any, chirp_mass: float, mass_ratio: float, **others: float
@@ -67,7 +70,10 @@ class _Grid:
     some: Any  # those at the nodes
     nodes: np.ndarray
     apart: np.ndarray  # whether other frequencies lie between a node and the next
-    newtonian: np.ndarray
+    falls: np.ndarray  # the change in f^(-5/3) between them
+    before: np.ndarray  # by frequency: the last node,
+    along: np.ndarray  # the share of the way to the next one,
+    fallen: np.ndarray  # and the change in f^(-5/3) since
 
 
 @lru_cache(maxsize=4)
@@ -77,7 +83,12 @@ def _grid(low: float, high: float, count: int) -> _Grid:
     nodes = np.unique(np.rint(np.interp(wanted, frequencies, np.arange(count))).astype(int))
     every, some = lal.CreateREAL8Sequence(count), lal.CreateREAL8Sequence(len(nodes))
     every.data, some.data = frequencies, frequencies[nodes]
-    return _Grid(every, some, nodes, np.diff(nodes) > 1, frequencies ** (-5 / 3))
+    before, along = np.divmod(np.interp(np.arange(count), nodes, np.arange(len(nodes))), 1)
+    before, newtonian = before.astype(int), frequencies ** (-5 / 3)
+    between = np.array([along, newtonian - newtonian[nodes[before]]], np.float32)
+    return _Grid(
+        every, some, nodes, np.diff(nodes) > 1, np.diff(newtonian[nodes]), before, *between
+    )
 
 
 def _wrapped(angles: np.ndarray) -> np.ndarray:

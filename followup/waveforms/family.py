@@ -72,6 +72,7 @@ class Model:
     ellipse: Ellipse | None = None
     longest: Callable[[PriorDict, Band], tuple[float, float]] = _brief
     fast: bool = True  # whether the marginalised engine is its default
+    single: bool = False  # whether that engine may give it frequencies of single precision
     megaparsecs: float = 1.0  # in one unit of `luminosity_distance`
     extension: Extension | None = None
     derived: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)  # for constraints
@@ -130,6 +131,7 @@ class Model:
 
     def template(self, frequencies: np.ndarray, parameters: Mapping[str, Any]) -> np.ndarray:
         """The same for the fast engine, which needs only h+ of a circular ellipse."""
+        frequencies = frequencies.astype(np.float32) if self.single else frequencies
         if not self.ellipse:
             return self.polarisations(frequencies, parameters)
         return self._evaluate(self.ellipse.quick or self.waveform, frequencies, parameters)[:1]

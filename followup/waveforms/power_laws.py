@@ -16,14 +16,16 @@ def step_power_law(
     frequencies: np.ndarray, amplitude: float, alpha: float, f_low: float, f_high: float
 ) -> np.ndarray:
     """A f^-alpha between two hard cut-offs."""
-    return amplitude * frequencies**-alpha * _between(frequencies, f_low, f_high)
+    return amplitude * np.exp(-alpha * np.log(frequencies)) * _between(frequencies, f_low, f_high)
 
 
 def exponential_power_law(
     frequencies: np.ndarray, amplitude: float, alpha: float, f_low: float, f_high: float
 ) -> np.ndarray:
     """A f^-alpha with LALSimulation's roll-offs: exponential above f_high, and gentle near 1 Hz."""
-    roll_off = np.exp(np.minimum(0, 1 - frequencies / f_high)) / (1 + frequencies**-2.0) ** 4
+    roll_off = np.exp(np.minimum(0, 1 - frequencies / f_high)) / np.square(
+        np.square(1 + 1 / frequencies**2)
+    )
     return roll_off * step_power_law(frequencies, amplitude, alpha, f_low, np.inf)
 
 
@@ -44,7 +46,7 @@ def _power_law(cutoff: str, priors: Priors, **fixed: Any) -> Model:
     shapes = {"step": step_power_law, "exponential": exponential_power_law}
     if cutoff not in shapes:
         raise FollowupError(f"cutoff is {cutoff!r}; it must be step or exponential.")
-    return Model(partial(shapes[cutoff], **fixed), priors)
+    return Model(partial(shapes[cutoff], **fixed), priors, single=True)
 
 
 def cusp(cutoff: str = "step") -> Model:

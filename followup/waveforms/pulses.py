@@ -18,7 +18,7 @@ NOISE_CENTRE, NOISE_WIDTH = 130.0, 0.9
 def log_spectrum(frequencies: np.ndarray, frequency: Any, width: Any) -> np.ndarray:
     """ln of the strain, to within a constant."""
     logs = np.log(frequencies / NOISE_CENTRE)
-    own = (logs - np.log(frequency / NOISE_CENTRE)) / width
+    own = (logs - np.log(frequency / NOISE_CENTRE).astype(logs.dtype)) / width
     return ((logs / NOISE_WIDTH) ** 2 - own**2) / 2
 
 
@@ -44,4 +44,4 @@ def pulse() -> Model:
         "phase": PHASE,
         "ellipticity": "Uniform(-1, 1)",
     }
-    return Model(log_normal, priors, ellipse=ELLIPSE)
+    return Model(log_normal, priors, ellipse=ELLIPSE, single=True)

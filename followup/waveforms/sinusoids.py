@@ -47,7 +47,7 @@ def elliptical_wavelet(
 def polarise(spectrum: np.ndarray, ellipticity: float, scale: complex = 1) -> np.ndarray:
     """h+ and hx, which share the energy: linear at an ellipticity of 0, and circular at 1 or -1."""
     major, minor = _axes(ellipticity)
-    return np.outer([scale * major, -1j * scale * minor], spectrum)
+    return np.array([complex(scale * major) * spectrum, complex(-1j * scale * minor) * spectrum])
 
 
 def _axes(ellipticity: Any) -> tuple[Any, Any]:
@@ -80,7 +80,7 @@ def sine_gaussian() -> Model:
         "frequency": "Uniform(minimum_frequency, maximum_frequency)",
         "Q": "Uniform(1, 50)",
     }
-    return Model(circular_sine_gaussian, priors, amplitude="hrss", longest=_gaussian_envelope)
+    return Model(circular_sine_gaussian, priors, "hrss", longest=_gaussian_envelope, single=True)
 
 
 def wavelet() -> Model:
@@ -91,6 +91,4 @@ def wavelet() -> Model:
         "phase": PHASE,
         "ellipticity": "Uniform(-1, 1)",
     }
-    return Model(
-        elliptical_wavelet, priors, amplitude="hrss", ellipse=ELLIPSE, longest=_gaussian_envelope
-    )
+    return Model(elliptical_wavelet, priors, "hrss", ELLIPSE, _gaussian_envelope, single=True)

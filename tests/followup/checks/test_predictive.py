@@ -63,7 +63,7 @@ def test_angles_map_back_to_the_cube_that_they_came_from(name, sky):
     prior["geocent_time"] = Uniform(TRIGGER - 0.1, TRIGGER + 0.1)
     geometry = Geometry(Problem(noise(DETECTORS, 0), model, prior))
     cube = np.random.default_rng(0).random((geometry.dimensions, 50))
-    angles, _, _ = geometry(cube)
+    angles = geometry.angles(cube)
     assert np.allclose(geometry.cube(pd.DataFrame(angles)), cube.T)
 
 

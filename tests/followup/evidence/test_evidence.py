@@ -12,6 +12,7 @@ from tests.followup.evidence import brute_force
 from tests.followup.simulate import (
     DETECTORS,
     TRIGGER,
+    fast_models,
     inject,
     injection,
     noise,
@@ -48,7 +49,7 @@ def test_the_matched_filter_is_bilbys_inner_product_between_samples_too(window):
     times = matched.earliest - detector.start_time + samples * matched.spacing
     shifts = np.exp(-2j * np.pi * np.outer(times, detector.frequency_array))
     plus, cross = ([detector.inner_product(h * s).real for s in shifts] for h in modes.values())
-    found = filtered.at(matched.start + samples[None, None])[0, 0, 0]
+    found = filtered.at(np.zeros(101, int), matched.start + samples[None])[0, 0]
     assert np.abs(found - (plus + 1j * np.array(cross)) / filtered.norm).max() < 2e-3
 
 
@@ -173,3 +174,21 @@ def test_a_sampler_weighs_the_models_that_have_no_fast_default(name):
         network, model, trigger_time=TRIGGER, priors=priors, engine="marginalised", error=0.2
     )
     assert_agrees(fast, nested.log_bayes_factor, nested.log_bayes_factor_error)
+
+
+@pytest.mark.parametrize("name", fast_models())
+def test_a_fast_template_has_the_snr_of_the_waveform_anywhere_in_the_prior(name):
+    model, network, rng = get_model(name), noise(["H1"], 0, duration=8), np.random.default_rng(0)
+    matched, prior = (
+        MatchedFilter(network, TRIGGER - 0.1, TRIGGER + 0.1),
+        model.prior({}, (20, 448)),
+    )
+    for _ in range(10):
+        values = {key: float(each.rescale(rng.random())) for key, each in prior.items()}
+        values |= {model.amplitude: 1.0}
+        if model.ellipse:
+            values |= {model.ellipse.parameter: model.ellipse.circular, "phase": 0.0}
+        modes = model.modes(network.frequencies, network.mask, values).values()
+        power = sum(network[0].optimal_snr_squared(each).real for each in modes)
+        found = matched([model.template(matched.frequencies, values)], bool(model.ellipse))
+        assert found.norm[0] == pytest.approx(power**0.5, rel=2e-4)
