@@ -1,5 +1,6 @@
 """Share work among the cores: by threads where NumPy, zlib or Arrow does it, else by processes."""
 
+import gc
 import os
 import sys
 import threading
@@ -7,6 +8,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -58,19 +61,43 @@ def in_processes[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], **options: Any
 ) -> Iterator[Result]:
     """By `joblib.Parallel(**options)`, whose workers have one thread and die with this process."""
-    import joblib
-
-    with joblib.parallel_config(
-        "loky", inner_max_num_threads=1, initializer=_die_with, initargs=(os.getpid(),)
-    ):
-        calls = [joblib.delayed(_call)(function, item, Path.cwd()) for item in items]
-        results = joblib.Parallel(max_nbytes=None, **options)(calls)
+    results = _start(function, items, **options)
     try:
         for result in results:  # noqa: UP028 (`yield from` would close it, with a warning)
             yield result
     finally:
         with warnings.catch_warnings(action="ignore"):  # that a caller's error left results unused
             results.close()
+
+
+@contextmanager
+def workers_importing(*modules: str) -> Iterator[None]:
+    """Start a worker for each core, to import these while the caller makes their work ready."""
+    import joblib
+
+    loads = _start(_load, [modules] * joblib.cpu_count(), n_jobs=-1, return_as="generator")
+    try:
+        yield
+    finally:
+        list(loads)
+
+
+def _start(function: Callable[[Any], Any], items: Sequence[Any], **options: Any) -> Any:
+    import joblib
+
+    with joblib.parallel_config(
+        "loky", inner_max_num_threads=1, initializer=_die_with, initargs=(os.getpid(),)
+    ):
+        calls = [joblib.delayed(_call)(function, item, Path.cwd()) for item in items]
+        return joblib.Parallel(max_nbytes=None, **options)(calls)
+
+
+def _load(modules: Sequence[str]) -> None:
+    gc.disable()  # an import makes little garbage, and sets off hundreds of collections
+    for module in modules:
+        import_module(module)
+    gc.freeze()
+    gc.enable()
 
 
 def _call[Item, Result](

@@ -1,5 +1,6 @@
 """`gmmplus followup`, and `gmmplus campaign`, which follows up many injections."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,10 @@ import typer
 
 from followup.errors import FollowupError
 from gmmplus.cli import options
+from gmmplus.cores import workers_importing
 from gmmplus.errors import InputError
+
+SLOW_IMPORTS = "gmmplus.followups.run", "astropy.cosmology"
 
 Results = Annotated[
     Path | None, typer.Option(help="The folder for the results.", show_default="CONFIG-results")
@@ -30,10 +34,12 @@ def followup(
     pool = load_cluster(scheduler, cluster)
     folder = output or Path(f"{config.stem}-results")
     with claim(folder, "follow-up"):
-        from gmmplus.followups import run  # slow, so only once nothing is left to refuse
-        from gmmplus.jobs.dispatch import carry_out
+        with nullcontext() if pool else workers_importing(*SLOW_IMPORTS):
+            from gmmplus.followups import run  # slow, so only once nothing is left to refuse
+            from gmmplus.jobs.dispatch import carry_out
 
-        typer.echo(carry_out(run.set_up(settings, folder), pool))
+            work = run.set_up(settings, folder)
+        typer.echo(carry_out(work, pool))
 
 
 def campaign(
