@@ -18,7 +18,7 @@ INJECTIONS = {"cusp": 80, "sine_gaussian": 80, "bbh": 40}
 # With its shape fixed, dynesty can cover the whole sky in minutes.
 SHAPE = {"frequency": 120, "Q": 5}
 BESIDE = {**SHAPE, "hrss": "LogUniform(1e-23, 1e-21)"}
-DYNESTY = {"nlive": 800, "sample": "rwalk", "nact": 2, "dlogz": 0.5}
+DYNESTY = {"nlive": 400, "sample": "rwalk", "nact": 2, "dlogz": 0.5}
 
 
 def level(name: str, seed: int) -> dict[str, Any]:

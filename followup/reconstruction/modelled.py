@@ -15,6 +15,6 @@ def reconstruct(
 ) -> np.ndarray:
     """The 5th, 50th and 95th percentiles of the whitened signal: shape (detectors, 3, times)."""
     draws = posterior.sample(min(DRAWS, len(posterior)), random_state=0).to_dict("records")
-    signals = (zip(network, model.responses(network, draw), strict=True) for draw in draws)
-    series = [[whitened(*pair)[times] for pair in signal] for signal in signals]
-    return np.percentile(series, PERCENTILES, axis=0).swapaxes(0, 1)
+    signals = np.stack([model.responses(network, draw) for draw in draws], axis=1)
+    series = [whitened(*pair)[:, times] for pair in zip(network, signals, strict=True)]
+    return np.percentile(series, PERCENTILES, axis=1).swapaxes(0, 1)

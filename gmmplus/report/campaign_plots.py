@@ -125,7 +125,7 @@ def _grid(
     """Panels of this size each, with half an inch more for the figure's own labels."""
     columns = min(count, most_columns)
     size = each[0] * columns + 0.5, each[1] * math.ceil(count / columns) + 0.5
-    return panels(size, count, columns, **shared)
+    return panels(size, count, columns, margins=None, **shared)
 
 
 def _guides(axes: Axes) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy import fft, signal
@@ -15,7 +16,7 @@ from followup.checks.diagnosis import DEGENERATE_FROM
 from followup.sky import SkyMap
 from followup.verdict import DISTINCT_ABOVE
 from gmmplus.report.corners import corner
-from gmmplus.report.figures import logarithmic, panel, panels
+from gmmplus.report.figures import Margins, logarithmic, panel, panels
 
 Entry = Mapping[str, Any]  # of one hypothesis, or one pair of models, in `result.json`
 Posteriors = Mapping[str, pd.DataFrame]
@@ -30,7 +31,8 @@ def bayes_factors(rows: Sequence[tuple[str, str, Entry]]) -> Figure:
     values = {name: entry["log_bayes_factor"] for name, _, entry in rows if entry["converged"]}
     ranked = sorted((values | {"Gaussian noise": 0}).items(), key=lambda pair: pair[1])
     behind = [ranked[-1][1] - value for _, value in ranked]
-    figure, axes = panel((10, 0.9 + 0.26 * len(ranked)))
+    margins = Margins(left=0.25 + 0.085 * max(len(name) for name, _ in ranked), right=0.4)
+    figure, axes = panel((10, 0.9 + 0.26 * len(ranked)), margins)
     axes.axvspan(0, DISTINCT_ABOVE, color="0.92", label="not told from the best")
     axes.plot(behind, [name for name, _ in ranked], "o", clip_on=False)
     axes.set_xscale("symlog", linthresh=10, linscale=1.5)
@@ -84,7 +86,9 @@ def degeneracy(series: h5py.File, entries: Sequence[Entry]) -> Figure | None:
 
 
 def spectra(series: h5py.File, detectors: list[str]) -> Figure:
-    figure, axes = panel((10, 3.6), xlabel="Frequency (Hz)", ylabel="√PSD (1/√Hz)")
+    figure, axes = panel(
+        (10, 3.6), Margins(left=1.1), xlabel="Frequency (Hz)", ylabel="√PSD (1/√Hz)"
+    )
     for name in detectors:
         asd = np.sqrt(series[f"psd/{name}"])
         axes.plot(series["frequencies"][:], asd, color=_colour(name), lw=1, label=name)
@@ -97,7 +101,10 @@ def q_scans(series: h5py.File, detectors: list[str], window: float) -> Figure:
     """The strain before any glitch was removed: near the trigger, and over the whole segment."""
     times, (low, high) = series["times"][:], series["frequencies"][[0, -1]]
     frequencies, reach = np.geomspace(low, 0.9 * high, 80), window + 0.3
-    figure, grid = panels((10, 5.6), 2 * len(detectors), len(detectors), sharey=True)
+    margins = Margins(right=1.1, top=0.35, gap=(0.2, 0.65))
+    figure, grid = panels(
+        (10, 5.6), 2 * len(detectors), len(detectors), margins=margins, sharey=True
+    )
     for k, name in enumerate(detectors):
         strain = series[f"whitened/{name}"][:] + np.asarray(series.get(f"removed/{name}", 0))
         for axes, q, near in zip(
@@ -108,10 +115,13 @@ def q_scans(series: h5py.File, detectors: list[str], window: float) -> Figure:
             steps = np.arange(0, energy.shape[1], 1 + energy.shape[1] // 450)
             peaks = np.maximum.reduceat(energy, steps, axis=1)
             mesh = axes.pcolormesh(times[shown][steps], frequencies, peaks, vmin=0, vmax=25)
-            axes.set(title=f"{name}, Q = {q:g}", ylabel="" if k else "Frequency (Hz)")
-            logarithmic(axes, "y")
+            axes.set_title(f"{name}, Q = {q:g}", y=1)
+            axes.set_ylabel("" if k else "Frequency (Hz)")
         axes.set_xlabel(TIME)
-    figure.colorbar(mesh, ax=grid, label="Normalised energy", extend="max")
+    logarithmic(axes, "y")
+    axes.minorticks_off()
+    bar = figure.add_axes((0.91, 0.1, 0.02, 0.84), axes_class=Axes)
+    figure.colorbar(mesh, bar, label="Normalised energy", extend="max")
     return figure
 
 
@@ -125,19 +135,21 @@ def _q_transform(white: np.ndarray, step: float, frequencies: np.ndarray, q: flo
 
 def reconstructions(series: h5py.File, detectors: list[str], names: list[str]) -> Figure:
     """The whitened data under each model's median and 90% band, zoomed to where the signal is."""
-    figure = Figure(figsize=(10, 0.7 + 1.5 * len(names)), layout="constrained")
+    size, count = (10, 0.7 + 1.5 * len(names)), len(names) * len(detectors)
     if not names:
-        return figure
+        return Figure(size)
     times = series["reconstruction_times"][:]
     bands = np.array([series[f"reconstructions/{name}"][:] for name in names])
     energy = np.cumsum((bands**2).sum(axis=(0, 1, 2)))
     first, last = times[np.searchsorted(energy, energy[-1] * np.array([0.01, 0.99]))]
     pad = max(0.02, (last - first) / 4)
     shown = (times > first - pad) & (times < last + pad)
-    grid = figure.subplots(len(names), len(detectors), sharex=True, sharey=True, squeeze=False)
+    margins = Margins(left=1.2, top=0.35, gap=(0.15, 0.12))
+    figure, each = panels(size, count, len(detectors), margins=margins, sharex=True, sharey=True)
+    grid = np.reshape(np.array(each), (len(names), -1))
     for column, detector in enumerate(detectors):
         data = np.interp(times[shown], series["times"], _low_passed(series, detector, bands))
-        grid[0, column].set_title(detector)
+        grid[0, column].set_title(detector, y=1)
         grid[-1, column].set_xlabel(TIME)
         for row, (low, median, high) in enumerate(bands[:, column][..., shown]):
             axes, colour = grid[row, column], _colour(detector)
@@ -150,7 +162,8 @@ def reconstructions(series: h5py.File, detectors: list[str], names: list[str]) -
 
 def snrs(posteriors: Posteriors, detectors: list[str]) -> Figure:
     places = [*detectors, "network"]
-    figure, row = panels((10, 3), len(places))
+    legend = 0.8 + 0.085 * max(map(len, posteriors), default=0)
+    figure, row = panels((10, 3), len(places), margins=Margins(0.2, legend, top=0.35))
     for axes, place in zip(row, places, strict=True):
         columns = {name: table[f"{place}_optimal_snr"] for name, table in posteriors.items()}
         edges = np.histogram_bin_edges(np.concatenate([[], *columns.values()]), 25).tolist()
@@ -158,14 +171,14 @@ def snrs(posteriors: Posteriors, detectors: list[str]) -> Figure:
             axes.hist(column, edges, density=True, histtype="step", label=name)
         axes.set(title=place, xlabel="Optimal SNR", yticks=[])
     if posteriors:
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
+        figure.legend(*axes.get_legend_handles_labels(), loc="center right")
     return figure
 
 
 def sky(series: h5py.File, posteriors: Posteriors) -> Figure:
     """The sky map's credible regions or, where there is none, each model's samples."""
-    figure = Figure((10, 5), layout="constrained")
-    axes = figure.add_subplot(projection="mollweide")
+    figure = Figure((10, 5))
+    axes = figure.add_axes((0.03, 0.02, 0.95, 0.96), projection="mollweide")
     if "sky" in series:
         ra, dec = np.linspace(2 * np.pi, 0, 720), np.linspace(-np.pi / 2, np.pi / 2, 360)
         levels = SkyMap(series["sky/uniq"][:], series["sky/density"][:]).credible_level(
