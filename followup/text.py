@@ -8,6 +8,8 @@ from urllib.parse import unquote, urlsplit
 from followup.errors import FollowupError
 
 COMMENT = re.compile(r"#(?!DIV/0|N/A|[A-Z]+[!?]).*")  # but not a spreadsheet's error
+LIKE_A_ROW = re.compile(r"^\s*[\d.]+[\s,;]|\d[eE][-+]\d")  # and so is no title
+ENDS_IN_A_NUMBER = re.compile(r"(^|[\s,;|])-?[\d.]+$")  # and so, below a header, is no row of units
 DELIMITERS = ",;\t|"
 OSDF_MOUNTS = ("/osdf", "/cvmfs/igwn.storage.igwn.org", "/cvmfs/gwosc.osgstorage.org")
 
@@ -65,6 +67,8 @@ def read_assignments(path: Path) -> dict[str, str]:
         if not (name.isidentifier() and text) or name in found:
             raise FollowupError(f"{path}, line {number}: expected a new `parameter = prior`")
         found[name] = text
+    if not found:
+        raise FollowupError(f"{path}: has no line of `parameter = prior`. Check the path")
     return found
 
 
@@ -89,6 +93,7 @@ def read_numbers(path: Path, megabytes: int, names: list[str], expected: str) ->
     Where a header matches each pattern in `names`, it picks the columns. If not, they are in order.
     """
     rows: list[list[float]] = []
+    headed = False
     places = {len(names): list(range(len(names)))}  # by the number of fields in a row
     for number, line in read_lines(path, megabytes):
         text = COMMENT.sub("", line).replace('"', " ").replace("\N{MINUS SIGN}", "-")
@@ -97,10 +102,11 @@ def read_numbers(path: Path, megabytes: int, names: list[str], expected: str) ->
         try:
             rows.append([float(fields[place]) for place in places[len(fields)]])
         except KeyError, ValueError:
-            if fields and (rows or re.search(r"^\s*[\d.]+[\s,;]|\d[eE]-\d", text)):  # no header
+            damaged = LIKE_A_ROW.search(text) or (headed and ENDS_IN_A_NUMBER.search(text))
+            if fields and (rows or damaged):
                 raise FollowupError(f"{path}, line {number}: expected {expected}.") from None
             words = re.sub(r"\(.*?\)|\[.*?\]|_", "", " ".join(fields).lower()).split()  # less units
             found = [[i for i, w in enumerate(words) if re.fullmatch(name, w)] for name in names]
             if all(len(each) == 1 for each in found):
-                places[len(words)] = [place for (place,) in found]
+                places[len(words)], headed = [place for (place,) in found], True
     return rows
