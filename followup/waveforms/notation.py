@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from followup.errors import FollowupError
 
 MAX_LENGTH = 500
+BACKSLASHES = re.compile(r"\\+")  # in a label they are LaTeX's, whether or not they were doubled
 
 DISTRIBUTIONS = {
     distribution.__name__: distribution
@@ -62,7 +64,7 @@ def parse_prior(name: str, text: str, band: tuple[float, float]) -> core.Prior:
     try:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"it is longer than {MAX_LENGTH} characters")
-        node = ast.parse(text.strip(), mode="eval").body
+        node = ast.parse(BACKSLASHES.sub(r"\\\\", text.strip()), mode="eval").body
         with np.errstate(all="ignore"):
             if isinstance(node, ast.Call):
                 prior = _distribution(node, constants, name)

@@ -67,9 +67,21 @@ def test_a_bilby_prior_file_is_read_and_never_run(tmp_path):
     with pytest.raises(FollowupError, match="Cannot read the prior of chirp_mass"):
         prepare(Settings(**QUIET, priors={"bbh": file}))
     assert not (tmp_path / "ran").exists()
+    file.write_text("# a failed export")
+    with pytest.raises(ValidationError, match=r"a\.prior: has no line"):
+        Settings(**QUIET, priors={"bbh": file})
     file.write_text("import os")
     with pytest.raises(ValidationError, match=r"a\.prior, line 1"):
         Settings(**QUIET, priors={"bbh": file})
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("label", [r"$\theta_\odot$", r"$\\theta_\\odot$"])
+def test_a_label_stays_latex(label):
+    prior = get_model("cusp").prior(
+        {"f_high": f"Uniform(30, 90, latex_label='{label}')"}, (20, 500)
+    )
+    assert prior["f_high"].latex_label == r"$\theta_\odot$"
 
 
 def test_a_sampler_that_gives_no_evidence_is_refused_before_it_starts():
