@@ -28,7 +28,9 @@ class Census:
             rows = np.flatnonzero(glitches[..., detector].max(axis=1) > SURE)
             family = glitches[rows, :, detector].argmax(axis=1)
             cells = (places[rows, family, detector] * CELLS).clip(0, np.subtract(CELLS, 1))
-            np.add.at(counts, (family, detector, *cells.astype(int).T), 1 / _repeats(own[rows]))
+            glitch = recurrences(own[rows], SAME_GLITCH)
+            once = 1 / np.bincount(glitch)[glitch]
+            np.add.at(counts, (family, detector, *cells.astype(int).T), once)
         density = _spread(counts) * np.prod(CELLS) + UNSEEN
         return cls(np.log(density / seconds).astype(np.float32))
 
@@ -48,11 +50,11 @@ def look_up(table: np.ndarray, places: np.ndarray) -> np.ndarray:
     return ndimage.map_coordinates(table, (places * CELLS - 0.5).T, order=1, mode="nearest")
 
 
-def _repeats(times: np.ndarray) -> np.ndarray:
-    """In how many triggers each one's glitch recurs, so that it can be counted once."""
+def recurrences(times: np.ndarray, gap: float) -> np.ndarray:
+    """A number from 0 for each time. Those within `gap` of each other are one glitch's."""
     order, glitch = np.argsort(times), np.empty(len(times), int)
-    glitch[order] = np.cumsum(np.diff(times[order], prepend=-np.inf) > SAME_GLITCH)
-    return np.bincount(glitch)[glitch]
+    glitch[order] = np.cumsum(np.diff(times[order], prepend=-np.inf) > gap) - 1
+    return glitch
 
 
 def _spread(counts: np.ndarray) -> np.ndarray:

@@ -52,10 +52,8 @@ def export_to_cwb(
         found = shares[period.name]
         objection = backgrounds.objection(period, found, model, vetoes)
         found = recovered(found, settings.time_windows)  # cWB's report would count each trigger
-        found = Ranker(period, settings).marked(found)
-        for part, ranks, rates in scoring.ranked(
-            Ranker(period, settings), found, None, objection, True, None
-        ):
+        found = (ranker := Ranker(period, settings)).marked(found)
+        for part, ranks, rates in scoring.ranked(ranker, found, None, objection, True, None):
             statistic = ranks[period.ranked_by]
             columns = {"entry": part["entry"], "statistic": statistic, "rho": as_rho(statistic)}
             triggers.append(pd.DataFrame(columns).assign(path=_paths(part, part["file"])).dropna())
@@ -80,14 +78,12 @@ def export_to_cwb(
             for source in found.sources:
                 target, name = targets[source.path], str(source.path)
                 trees.write_triggers(source.path, rows.get(name, triggers[0][:0]), scratch(target))
-                holder = [*source.companions, source.path][0]
                 if found.simulated:
-                    shutil.copyfile(holder, scratch(companion(target, "mdc")))
+                    shutil.copyfile(source.exposure, scratch(companion(target, "mdc")))
                 else:
                     own = live.get(name, livetimes[0][:0])
-                    trees.write_livetime(
-                        holder, own, len(source.detectors), scratch(companion(target, "live"))
-                    )
+                    copy = scratch(companion(target, "live"))
+                    trees.write_livetime(source.exposure, own, len(source.detectors), copy)
         for name, rates in zip(names, tables.values(), strict=True):
             scratch(folder / name).write_text("".join(_far_rho(rates)))
     return written

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from followup.coherence.census import recurrences
 from gmmplus.io.units import format_duration, parse_duration
 from gmmplus.model import Period
 from gmmplus.rates.significance import ROUND_IFARS
@@ -38,7 +39,8 @@ def tail(period: Period, candidates: np.ndarray) -> Tail:
     size = int(np.clip(SHARE * len(period.background), FEWEST, MOST))
     rows = period.background.nlargest(size, period.ranked_by)
     times = detector_times(rows)
-    groups = np.array([_groups(own) + k * len(rows) for k, own in enumerate(times.T)]).T
+    groups = np.array([recurrences(own, SAME_GLITCH) for own in times.T]).T
+    groups += len(rows) * np.arange(groups.shape[1])
     detector = np.bincount(groups.ravel())[groups].argmax(axis=1)
     own = np.arange(len(rows)), detector
     each = pd.DataFrame(
@@ -62,9 +64,3 @@ def tail(period: Period, candidates: np.ndarray) -> Tail:
         if n <= len(rows)
     ]
     return Tail(glitches, pd.DataFrame(counts, columns=["iFAR", "triggers", "distinct glitches"]))
-
-
-def _groups(times: np.ndarray) -> np.ndarray:
-    order, groups = np.argsort(times), np.empty(len(times), int)
-    groups[order] = np.cumsum(np.diff(times[order], prepend=times.min()) > SAME_GLITCH)
-    return groups

@@ -166,7 +166,7 @@ def _checked_livetime(
         file, run = triggers[["file", "run"]][orphans].iloc[0]
         raise InputError(
             f"{sources[file].path}: {orphans.sum()} triggers, the first in job {run}, have no "
-            f"livetime in {_companion(sources[file])}. Use the livetime file of the same merge."
+            f"livetime in {sources[file].exposure.name}. Use the livetime file of the same merge."
         )
     _refuse_overlaps(sources, triggers, livetime, job[:n])
     gaps.refuse_in_background(sources, triggers, livetime, job[n:], job[:n])
@@ -183,8 +183,8 @@ def _refuse_untimed_repeats(
         count = counts.get((file, run), 0)
         if count > 1 and (repeats or (numbered[file] and count > len(stretches(times.to_numpy())))):
             raise InputError(
-                f"{sources[file].path}: {_companion(sources[file])} lists job {run} {count} times. "
-                "Remove the repeats, or give each job its own `run`."
+                f"{sources[file].path}: {sources[file].exposure.name} lists job {run} {count} "
+                "times. Remove the repeats, or give each job its own `run`."
             )
 
 
@@ -235,11 +235,7 @@ def _injection_of(sources: Sources, triggers: pd.DataFrame, injections: pd.DataF
         if some > 0.2 * many + 3 or (source.companions and some == many > 0):
             raise InputError(
                 f"{source.path}: {some:.0f} of {many} triggers match no row of "
-                f"{_companion(source)}. Use the list of the same run; in tables, write `run`, "
+                f"{source.exposure.name}. Use the list of the same run; in tables, write `run`, "
                 "`factor` and `injection_time` alike in both, to every digit."
             )
     return np.r_[injections.index, -1][row]
-
-
-def _companion(source: Source) -> str:
-    return (*source.companions, source.path)[0].name

@@ -196,5 +196,5 @@ def sample_injections(source: Source, waveforms: Collection[str]) -> dict[str, p
                 samples[name] = table.assign(frequency=frequency[:, 0], bandwidth=bandwidth[:, 0])
         return samples
 
-    path = [*source.companions, source.path][0]
+    path = source.exposure
     return root.read(path, sample)

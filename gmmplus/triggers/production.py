@@ -55,6 +55,11 @@ class Source:
     companions: tuple[Path, ...] = ()  # the first holds its livetime or its injections
     checksums: dict[str, str] = field(default_factory=dict)  # of it and its companions
 
+    @property
+    def exposure(self) -> Path:
+        """The file that holds its livetime or its injections."""
+        return (*self.companions, self.path)[0]
+
     def require(self, names: Iterable[str]) -> None:
         """Refuse a file that cannot give these attributes, or an unbiased rate."""
         if self.pruned:
