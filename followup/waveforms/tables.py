@@ -17,7 +17,7 @@ COLUMNS = ["t|time", r"h?(\+|p|plus)", r"h?(x|\N{MULTIPLICATION SIGN}|c|cross)"]
 SERIES_COLUMNS = [COLUMNS[0], "h|strain"]
 MAX_MEGABYTES = 100
 LONGEST = 60  # seconds; a longer table is likely to be in milliseconds
-PEAKS = (1e-27, 1e-17)  # of strain at that distance. Tables of h times distance, in cm, are common
+PEAKS = (1e-27, 1e-16)  # of strain at that distance. Tables of h times distance, in cm, are common
 FINE_RATE = 2**16  # Hz: above any simulation's content, so that resampling aliases nothing
 AUDIBLE = (30, 1000)  # Hz. The energy there sets the arrival time, which memory must not move
 
