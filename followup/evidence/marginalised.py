@@ -40,7 +40,7 @@ CLEAR = 15  # a template's ln B that noise does not reach
 SETTLED_EFFECTIVE = 100  # templates that an evidence must rest on, at full effort
 # The weights' own variance misses the rare heavy ones that a run has not drawn, and more so in more
 # dimensions. By the scatter over seeds, the error grows by this share for each after the first.
-UNSEEN_TAIL = 0.08
+UNSEEN_TAIL = 0.04
 GUIDED_ROUNDS, GUIDED_EFFECTIVE = 3, 15  # a replicate needs only a rough evidence
 
 

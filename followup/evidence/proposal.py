@@ -64,7 +64,8 @@ class Proposal:
         kernel = rng.integers(len(self._centres), size=size)
         normal = rng.standard_normal(uniform.shape)
         normal *= np.sqrt(self._freedom / rng.chisquare(self._freedom, (size, 1)))
-        points = self._centres[kernel] + np.einsum("nij,nj->ni", self._roots[kernel], normal)
+        points = self._centres.take(kernel, axis=0)
+        points += np.einsum("nij,nj->ni", self._roots.take(kernel, axis=0), normal)
         from_prior = rng.random(size) < PRIOR_SHARE
         inside = from_prior | np.all((points > 0) & (points < 1), axis=1)
         points = np.where((from_prior | ~inside)[:, None], uniform, points)
@@ -83,7 +84,7 @@ class Proposal:
         np.reciprocal(terms, out=terms)
         for _ in range(self._squarings):
             terms *= terms
-        return terms.mean(axis=0)
+        return np.full(len(terms), 1 / len(terms)) @ terms
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ class Population:
         """For the prior times the likelihood to the power `coldness`."""
         log_weights = coldness * self.log_likelihood - self.log_density
         ceiling = np.partition(log_weights, -self.clipped)[-self.clipped]
-        return softmax(np.clip(log_weights - ceiling, -300, 0))
+        weights = np.exp(np.clip(log_weights - ceiling, -300, 0))
+        return weights / weights.sum()
 
     def coldest(self, effective: float) -> float:
         """The highest power, up to 1, that leaves this many effective points."""
@@ -183,10 +185,10 @@ def _local_covariances(
     centres: np.ndarray, pool: np.ndarray, neighbours: int, metric: np.ndarray
 ) -> np.ndarray:
     """The covariance of each centre's neighbours, found again by the distance that it defines."""
-    offsets = pool - centres[:, None]
+    offsets = np.ascontiguousarray(pool.T) - centres[..., None]
     neighbours = min(neighbours, len(pool))
     for _ in range(2):
-        distance = np.einsum("cni,cni->cn", offsets @ np.linalg.inv(metric), offsets)
+        distance = np.einsum("cin,cin->cn", np.linalg.inv(metric) @ offsets, offsets)
         nearest = np.argpartition(distance, neighbours - 1, axis=1)[:, :neighbours]
         metric = _covariance(pool[nearest])
     return metric
