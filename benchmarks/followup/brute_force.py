@@ -12,8 +12,8 @@ from followup.waveforms import get_model, model_names
 from tests.followup.evidence.brute_force import compare
 from tests.followup.simulate import DETECTORS, tabulated
 
-# The cases beyond three sigma are measured again, more finely, which would expose a bias.
-FARTHEST = ["ccsn_gaussian_triplet 3 8", "damped_sine 3 60"]
+# The two farthest cases are measured again, more finely, which would expose a bias.
+FARTHEST = ["wavelet 3 0", "ccsn_gaussian_triplet 3 0"]
 
 
 def cases() -> Cases:

@@ -13,7 +13,7 @@ from followup.network import Network
 from followup.waveforms import get_model
 from tests.followup.simulate import DETECTORS, TRIGGER, inject, noise
 
-INJECTIONS = {"cusp": 100, "sine_gaussian": 100, "bbh": 200}
+INJECTIONS = {"cusp": 100, "sine_gaussian": 100, "bbh": 600}
 # The default priors, but for amplitudes that are mostly audible, and templates that fit in 2 s.
 PRIORS = {
     "cusp": {"amplitude": "LogUniform(2e-21, 2e-20)"},

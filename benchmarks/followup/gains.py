@@ -3,8 +3,10 @@
 dynesty is stopped once it has had LIMIT times the engine's time, so such a gain is a lower bound.
 """
 
+import io
 import signal
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -39,7 +41,8 @@ def run(name: str) -> dict[str, Any]:
     signal.setitimer(signal.ITIMER_PROF, LIMIT * own)
     began, theirs = time.process_time(), None
     try:
-        theirs = fit(engine="dynesty").log_bayes_factor
+        with redirect_stdout(None), redirect_stderr(io.StringIO()):  # dynesty reports being stopped
+            theirs = fit(engine="dynesty").log_bayes_factor
     except Stopped:
         pass
     finally:

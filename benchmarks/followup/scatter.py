@@ -15,7 +15,7 @@ SNRS, SEEDS = (8, 20, 60), 34  # at each
 ERROR = 0.1  # a follow-up's default
 
 
-def repeat(name: str, snr: float, seeds: int = SEEDS, noise_seed: int = 12) -> dict[str, Any]:
+def repeat(name: str, snr: float, seeds: int = SEEDS, noise_seed: int = 13) -> dict[str, Any]:
     model, network = get_model(name), noise(["H1", "L1"], noise_seed)
     inject(network, model, injection(model), snr)
     runs = [
