@@ -157,6 +157,7 @@ class ExtrinsicIntegral:
         if geometry.turn:
             turn, log_turn = conditionals.draw_turn(whitener, overlap.sum(axis=0), rng)
             overlap, skew = overlap * turn, skew * turn.conj() ** 2
+            power = power * conditionals.squared(turn)  # not exactly 1, which matters near a null
             log_weight += log_turn
             columns["turn"] = turn
 

@@ -15,6 +15,9 @@ from followup.network import Network, span
 EARTH_RADIUS = 0.0214  # light-seconds: the most that a detector's arrival leads or lags
 OVERSAMPLING = 5  # samples a cycle at the top of the band, where the spline then errs by 2e-5
 TAPS = 8  # the spline's order, on which that error and Zoom's leakage rest
+# Added to a template's power. Where a detector is blind to it, the rounding of (d|h) would
+# otherwise pass for a better fit at a huge amplitude.
+ROUNDING = 1e-9
 CACHED = 2**15  # frequencies times templates that are filtered at once
 
 # Row p takes the TAPS spline coefficients around a sample to the coefficient of fraction**p.
@@ -152,7 +155,8 @@ class MatchedFilter:
         parts = zip(*(self._filter(np.array(each), circular) for each in batches), strict=True)
         series, grams, norms = (np.concatenate(each, axis=1) for each in parts)
         plus, cross, mixed = grams.transpose(2, 0, 1)
-        return Filtered(series, (plus + cross) / 2, (plus - cross) / 2 - 1j * mixed, norms[0])
+        power = (plus + cross) / 2 * (1 + ROUNDING)
+        return Filtered(series, power, (plus - cross) / 2 - 1j * mixed, norms[0])
 
     def _filter(self, templates: np.ndarray, circular: bool) -> tuple[np.ndarray, ...]:
         """The series, the polarisations' products and the norms, each by (detector, template)."""
@@ -163,6 +167,8 @@ class MatchedFilter:
         scaled = parts.view(np.complex64) if np.iscomplexobj(templates) else parts
         weights = self._weights[parts.shape[2] // scaled.shape[2]]
         gram = np.zeros((len(weights), len(parts), 3))
+        if parts.shape[1] > 1:  # they may be alike, and cancel to far below single precision
+            parts, weights = parts.astype(float), weights.astype(float)
         for k, (one, other) in enumerate([(0, 0), (1, 1), (0, 1)][: 2 * parts.shape[1] - 1]):
             gram[..., k] = np.matvec(parts[:, one] * parts[:, other], weights)
         if circular:

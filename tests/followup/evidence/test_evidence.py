@@ -7,7 +7,7 @@ from followup.errors import FollowupError
 from followup.evidence import evidence
 from followup.evidence.filters import MatchedFilter
 from followup.evidence.samplers import bilby_likelihood
-from followup.waveforms import get_model
+from followup.waveforms import Model, get_model
 from tests.followup.evidence import brute_force
 from tests.followup.simulate import (
     DETECTORS,
@@ -72,6 +72,21 @@ def test_with_all_else_fixed_ln_b_is_an_integral_over_time(name):
     times = arrival + np.linspace(-0.004, 0.004, 201)
     values = [likelihood.log_likelihood_ratio(truth | {"geocent_time": time}) for time in times]
     assert_agrees(found, logsumexp(values) - np.log(200))
+
+
+@pytest.mark.parametrize("parts", [[1], [0.8, 0.6]])
+def test_rounding_does_not_fit_a_linear_wave_where_the_detector_is_blind(parts):
+    def waveform(frequencies, amplitude):
+        return amplitude * np.outer(parts, np.exp(-((frequencies / 300) ** 2)))
+
+    model, network = Model(waveform, {"amplitude": "LogUniform(1e-26, 1e-15)"}), noise(["H1"], 5)
+    inject(network, model, {"amplitude": 1}, 14)
+    likelihood = bilby_likelihood(network, model)
+    effort = {"priors": {"ra": 1, "dec": 0.5}, "error": 0.005, "max_waveforms": 8000}
+    for seed in range(3):
+        found = evidence(network, model, trigger_time=TRIGGER, seed=seed, **effort)
+        best = found.posterior.nlargest(1, "log_likelihood").to_dict("records")[0]
+        assert best["log_likelihood"] == pytest.approx(likelihood.log_likelihood_ratio(best), abs=1)
 
 
 def test_the_whole_sky_is_the_mean_of_its_parts_for_a_loud_signal():
