@@ -17,13 +17,25 @@ from followup.checks.predictive import replicate
 from followup.cleaning import clean
 from followup.data import Data, load_data
 from followup.data.segment import choose_band
-from followup.evidence import Evidence, Fit, Score, Scores, evidence, get_engine, pose
+from followup.errors import FollowupError
+from followup.evidence import Evidence, Fit, Score, Scores, get_engine, pose
 from followup.evidence.filters import EARTH_RADIUS
 from followup.evidence.pieces import piecewise, widened
 from followup.evidence.samplers import refuse_unless_evidential
-from followup.glitch import NOISE_BURST, PULSE, SHAPES, TWINS, WAVELET, overhead, shape_fits
+from followup.glitch import (
+    NOISE_BURST,
+    PULSE,
+    SHAPES,
+    SPIKE,
+    TWINS,
+    UNSAMPLED,
+    WAVELET,
+    overhead,
+    shape_fits,
+)
 from followup.glitch.noise_burst import noise_burst_evidence, noise_burst_sky, twin_evidence
-from followup.glitch.population import population_gain
+from followup.glitch.population import population_ratios
+from followup.glitch.spike import spike_evidence
 from followup.network import Network
 from followup.settings import Recipe, Settings
 from followup.sky import SkyMap, sky_map
@@ -40,7 +52,7 @@ LEAST_BATCH, MOST_BATCHES = 50, 16  # of a fast model's replicates: a job must b
 class Analysis:
     data: Data
     scores: dict[Fit, Score]
-    evidences: dict[Fit, Evidence]  # with posteriors; a noise burst has none
+    evidences: dict[Fit, Evidence]  # with posteriors; noise bursts and spikes have none
     findings: Findings
     verdict: Verdict
 
@@ -69,6 +81,11 @@ def check(recipe: Recipe) -> None:
         refuse_unless_evidential(sampler, recipe.sampler_settings)
     band = choose_band(recipe, [], [])
     for name in recipe.model_names:
+        if name in UNSAMPLED:
+            raise FollowupError(
+                f"{name} is a shape that every follow-up fits. Leave it out of model_names, or "
+                "give a model of your own another name."
+            )
         model_for(recipe, name).prior(recipe.priors.get(name), band)
 
 
@@ -151,22 +168,26 @@ def run_fit(
     arguments["trigger_time"] = data.trigger_time
     if fit.model == NOISE_BURST:
         return noise_burst_evidence(network, **arguments), None
-    model = model_for(settings, fit.model)
-    if not fit.detector or fit.model not in SHAPES or arguments["priors"]:
-        found = piecewise(network, model, guide=guide, **arguments)
-        return found.score, found
-    # A glitch may lie wherever a signal could reach its detector, with the same density in time.
-    arguments["priors"], delay = overhead(network[0], data.trigger_time)
-    arguments["trigger_time"] -= delay
-    arguments["time_window"] += EARTH_RADIUS
-    found = evidence(network, model, **arguments)
-    gain = population_gain(found, data.census.get(fit.detector)) if fit.model == PULSE else 0
-    return found.plus(gain + math.log1p(EARTH_RADIUS / settings.time_window)), found
+    widening = 0.0
+    if from_above := fit.detector and fit.model in SHAPES and not arguments["priors"]:
+        # A glitch may lie wherever a signal could reach its detector, as densely in time.
+        arguments["priors"], delay = overhead(network[0], data.trigger_time)
+        arguments["trigger_time"] -= delay
+        arguments["time_window"] += EARTH_RADIUS
+        widening = math.log1p(EARTH_RADIUS / settings.time_window)
+    if fit.model == SPIKE:
+        return spike_evidence(network, **arguments).plus(widening), None
+    found = piecewise(network, model_for(settings, fit.model), guide=guide, **arguments)
+    if from_above and fit.model == PULSE:
+        ratios = population_ratios(found, data.census.get(network[0].name))
+        return found.reweighted(ratios).plus(widening), found
+    return found.plus(widening), found
 
 
 def locator(settings: Settings, scores: Scores) -> str | None:
     """The model or shape that the sky map rests on: the best, if it is audible and free to move."""
     fitted = {x.model: score for x, score in scores.items() if not x.detector and score.converged}
+    fitted.pop(SPIKE, None)  # a pulse locates it
     behind = {NOISE_BURST: DISTINCT_ABOVE}  # whose map is coarse
     name = max(fitted, key=lambda x: fitted[x].log_bayes_factor - behind.get(x, 0), default=None)
     if not name or fitted[name].log_bayes_factor < DETECTED_ABOVE:

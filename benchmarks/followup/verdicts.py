@@ -2,9 +2,10 @@
 
     python -m benchmarks.followup.verdicts SET [--models cusp,bbh] [--count N] [--first-seed N]
 
-The sets are events, quiet, cwb, and three that are injected in real noise: pairs, signals and
-beside. Each case is added to results/SET.jsonl as it ends, and is not run again: delete that file
-to measure afresh. Seeds from 10,000 are for tuning, and draw the glitches that the prior knows.
+The sets are events, quiet, cwb, and five that are injected in real noise: pairs, blips, lone,
+signals and beside. Each case is added to results/SET.jsonl as it ends, and is not run again: delete
+that file to measure afresh. Seeds from 10,000 are for tuning, and draw the glitches that the prior
+knows.
 """
 
 import argparse
@@ -25,6 +26,8 @@ from tests.followup import transients
 
 PUBLIC, CWB = Path("../shared/public/strain"), Path("../shared/cwb/strain")
 NOISE, FITS = Path("../shared/public/noise"), Path("../shared/public/glitches/fits.csv")
+BLIPS = FITS.with_name("blips.npz")
+GLITCHES, SIGNALS = ("pairs", "blips", "lone"), ("signals", "beside")
 TUNING = 10_000
 HL, HLV = ["H1", "L1"], ["H1", "L1", "V1"]
 SUPPLIED = {"psd_source": {name: PUBLIC / f"{name}_GW231123_psd.txt" for name in HL}}
@@ -70,7 +73,7 @@ def cases(name: str, seeds: range) -> Iterator[Case]:
             yield about, settings | {"psd_source": psds}
     else:
         for seed in seeds:
-            truth = "glitch" if name == "pairs" else "signal"
+            truth = "glitch" if name in GLITCHES else "signal"
             yield {"case": seed, "truth": truth}, real_noise(seed) | {"seed": seed}
 
 
@@ -102,7 +105,7 @@ def run(name: str, about: dict, settings: Settings) -> dict:
     began = time.process_time()
     data, seed = load(settings), settings.seed
     rng = np.random.default_rng([len(name), seed])
-    if name in ("signals", "beside"):
+    if name in SIGNALS:
         about = about | transients.add_signal(data, seed, rng)
     if name == "beside":
         own, delay = rng.integers(2), rng.choice([-1, 1]) * 0.05 * 80 ** rng.random()
@@ -110,11 +113,17 @@ def run(name: str, about: dict, settings: Settings) -> dict:
         # The segment ends 1.25 s after the trigger, and a later glitch would wrap round.
         transients.add_glitch(data, own, fit, delay := delay if delay < 0.8 else -delay)
         about |= {"glitch": fit.kind, "glitch_snr": fit.snr, "delay": round(delay, 3)}
-    if name == "pairs":
+    if name in GLITCHES:
         fits, lag = [real_glitch(each, 8, seed, rng) for each in HL], rng.uniform(-0.005, 0.005)
-        for own, fit in enumerate(fits):
-            transients.add_glitch(data, own, fit, lag * (-1) ** own)
-        about = about | {"kind": " + ".join(x.kind for x in fits), "snrs": [x.snr for x in fits]}
+        placed = {own: fits[own] for own in ([seed % 2] if name == "lone" else [0, 1])}
+        for own, fit in placed.items():
+            if name == "blips":  # they take only their SNRs from the fits
+                shape = rng.choice(np.load(BLIPS)[HL[own]])
+                transients.add_whitened(data, own, shape, fit.snr, lag * (-1) ** own)
+            else:
+                transients.add_glitch(data, own, fit, lag * (-1) ** own)
+        kind = "generated" if name == "blips" else " + ".join(x.kind for x in placed.values())
+        about = about | {"kind": kind, "snrs": [x.snr for x in placed.values()]}
     data = cleaned(settings, data)
     found = analyse(settings, data)
     margin = found.verdict.signal_against_glitch
@@ -134,7 +143,7 @@ def run(name: str, about: dict, settings: Settings) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", choices=["events", "quiet", "cwb", "pairs", "signals", "beside"])
+    parser.add_argument("set", choices=["events", "quiet", "cwb", *GLITCHES, *SIGNALS])
     parser.add_argument("--models", dest="model_names", default=argparse.SUPPRESS)
     parser.add_argument("--error", type=float, default=argparse.SUPPRESS)
     parser.add_argument("--count", type=int, default=100)

@@ -7,18 +7,17 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from followup.evidence import Evidence, evidence
+from followup.evidence.problem import mixed
 from followup.network import Band, Network
 from followup.waveforms import Model, Priors
 from followup.waveforms.family import Extension
 
 CLEAR_SIGNAL = 20  # ln B, below which a poor fit to a louder signal may have any parameters
 LEAST_GUIDE = 0.05  # the share of a guide that makes a piece worth computing
-NEGLIGIBLE = 0.01  # a share of the evidence, which need not have converged
 
 
 def widened(model: Model, priors: Priors | None, band: Band) -> Priors:
@@ -65,17 +64,16 @@ def _could_matter(extension: Extension, usual: Evidence) -> bool:
 
 
 def _joined(pieces: list[tuple[float, Evidence]]) -> Evidence:
-    terms = np.array([weight + found.log_bayes_factor for weight, found in pieces])
-    parts = list(zip(softmax(terms), (found for _, found in pieces), strict=True))
+    terms = [found.plus(weight) for weight, found in pieces]
+    shares = softmax([each.log_bayes_factor for each in terms])
+    parts = list(zip(shares, (found for _, found in pieces), strict=True))
     statistics = {key: sum(x.statistics[key] for _, x in parts) for key in parts[0][1].statistics}
     spread = sum(share**2 / found.statistics["effective_samples"] for share, found in parts)
     size = max(len(found.posterior) for _, found in parts)
     samples = pd.concat([found.posterior[: round(share * size)] for share, found in parts])
     return replace(
         pieces[0][1],
-        log_bayes_factor=float(logsumexp(terms)),
-        log_bayes_factor_error=math.hypot(*(x * each.log_bayes_factor_error for x, each in parts)),
-        converged=all(found.converged or share < NEGLIGIBLE for share, found in parts),
+        **vars(mixed(terms)),
         posterior=samples.sample(frac=1, random_state=0, ignore_index=True),
         statistics=statistics | {"effective_samples": round(1 / spread)},
     )

@@ -1,7 +1,7 @@
 """What either engine is asked, and what it answers."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from bilby.core.prior import PriorDict
 from bilby.core.result import Result
+from scipy.special import logsumexp, softmax
 
 from followup.network import Network
 from followup.waveforms import Model
@@ -17,6 +18,7 @@ from followup.waveforms import Model
 MARGINALISED = "marginalised"  # the fast engine's name
 POSTERIOR_SAMPLES = 1000  # that it gives
 PRIOR_DRAWS, LEAST_ALLOWED = 500_000, 0.01  # to measure the share that constraints leave
+NEGLIGIBLE = 0.01  # a share of an evidence, which need not have converged
 MOST_LOST = 0.2  # the error on ln B that a sampler's disallowed samples may cost
 
 
@@ -43,8 +45,25 @@ class Score:
     def plus(self, log_odds: float) -> Score:
         return Score(self.log_bayes_factor + log_odds, self.log_bayes_factor_error, self.converged)
 
+    def reweighted(self, ratios: np.ndarray) -> Score:
+        """Under another prior, from its ratio to the present one at each posterior sample."""
+        mean, error = ratios.mean(), self.log_bayes_factor_error
+        error *= math.sqrt(np.mean((ratios / mean) ** 2))  # fewer of the samples now count
+        return Score(self.log_bayes_factor + math.log(mean), error, self.converged)
+
 
 Scores = Mapping[Fit, Score]
+
+
+def mixed(terms: Sequence[Score]) -> Score:
+    """The evidence of a prior in parts, from each part's score plus the log of its weight."""
+    values = [each.log_bayes_factor for each in terms]
+    parts = list(zip(softmax(values), terms, strict=True))
+    return Score(
+        float(logsumexp(values)),
+        math.hypot(*(share * each.log_bayes_factor_error for share, each in parts)),
+        all(each.converged or share < NEGLIGIBLE for share, each in parts),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

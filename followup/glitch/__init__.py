@@ -13,12 +13,13 @@ from bilby.gw.detector import Interferometer
 
 from followup.evidence import Fit, Score, Scores
 
-WAVELET, PULSE, NOISE_BURST = SHAPES = ("wavelet", "pulse", "noise_burst")
+WAVELET, PULSE, NOISE_BURST, SPIKE = SHAPES = ("wavelet", "pulse", "noise_burst", "spike")
+UNSAMPLED = (NOISE_BURST, SPIKE)  # they are no models, and keep no posterior
 TWINS = Fit(NOISE_BURST, "twins")  # unrelated bursts that share their time, length and band
 
 # Priors. A search picks the glitches that are most like a signal.
 COINCIDENCE = 0.1  # seconds within which a second glitch lies
-LOOKALIKE_ODDS = 0.1  # that a glitch has a physical model's shape, against a flexible one
+LOOKALIKE_ODDS = 0.1  # that a glitch is a spike or has a model's shape, against a pulse
 RARE_ODDS = 0.3  # that one of several glitches is no pulse, as the commonest kinds are
 TWIN_ODDS = 0.01  # that glitches are twins, against having nothing in common
 

@@ -36,11 +36,10 @@ KINDS = np.array(
 FAINTER_SHARE, FAINT_SNR, FAINT_SCATTER = 0.3, 7.5, 0.25
 
 
-def population_gain(pulse: Evidence, census: np.ndarray | None = None) -> float:
-    """What the real glitches' share of the prior adds to ln B of a pulse in one detector.
+def population_ratios(pulse: Evidence, census: np.ndarray | None = None) -> np.ndarray:
+    """At each sample of a pulse in one detector, the glitches' prior over the pulse's own.
 
-    It is the posterior's mean ratio of the new prior to the old. The old one is uniform in phase
-    and in the logarithms of frequency, width and amplitude, and so of SNR.
+    That is uniform in phase and in the logarithms of frequency, width and amplitude, and so of SNR.
     """
     posterior, priors = pulse.posterior, pulse.priors
     points = posterior[["frequency", "width", "network_optimal_snr"]].to_numpy().clip(1e-9)
@@ -49,7 +48,7 @@ def population_gain(pulse: Evidence, census: np.ndarray | None = None) -> float:
         density += CENSUS_SHARE * (_searched(points, census, priors["width"].minimum) - density)
     keys = ("frequency", "width", "amplitude")
     volume = math.prod(math.log(priors[key].maximum / priors[key].minimum) for key in keys)
-    return math.log(BROAD_SHARE + (1 - BROAD_SHARE) * volume * density.mean())
+    return BROAD_SHARE + (1 - BROAD_SHARE) * volume * density
 
 
 def _real(points: np.ndarray, phases: np.ndarray) -> np.ndarray:

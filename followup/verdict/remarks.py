@@ -18,6 +18,7 @@ LOOKS = {
     "wavelet": "a sine-Gaussian",
     PULSE: "a single pulse, as blips and tomtes are",
     "noise_burst": "a burst of noise",
+    "spike": "a single even pulse, as cusps, kinks and some blips are",
     "bbh": "a binary (bbh)",
 }
 SOURCES = 20_000

@@ -14,7 +14,7 @@ from followup.checks import Check
 from followup.checks.diagnosis import gather
 from followup.data import Data
 from followup.evidence import Fit, Score
-from followup.glitch import NOISE_BURST, PULSE, WAVELET
+from followup.glitch import PULSE, UNSAMPLED, WAVELET
 from followup.settings import Settings
 from gmmplus.followups import description, portrait, staging
 from gmmplus.followups.staging import quiet_bilby
@@ -82,7 +82,7 @@ def fit_key(settings: Settings, data: Data, fit: Fit) -> str:
         facts.append(data.census.get(str(fit.detector)))
     if analysis.is_guided(fit):
         facts.append(fit_key(settings, data, Fit(fit.model)))
-    if fit.model != NOISE_BURST:
+    if fit.model not in UNSAMPLED:
         model, priors = analysis.model_for(settings, fit.model), settings.priors.get(fit.model)
         frequencies = each.frequency_array[each.frequency_mask]
         facts.append(staging.model_key(model, priors, data.band, frequencies))
@@ -143,7 +143,7 @@ def _staged(folder: Path) -> tuple[Settings, Settings, Data]:
 
 def _for_bilby(fit: Fit) -> bool:
     """Whether it is a signal with a posterior, which is saved as bilby's result too."""
-    return not fit.detector and fit.model != NOISE_BURST
+    return not fit.detector and fit.model not in UNSAMPLED
 
 
 @runnable

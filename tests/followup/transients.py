@@ -3,6 +3,7 @@
 import bilby
 import numpy as np
 from bilby.gw.detector import Interferometer
+from scipy.signal.windows import tukey
 
 from followup.data import Data
 from followup.waveforms import get_model
@@ -17,6 +18,16 @@ def add_glitch(data: Data, detector: int, fit, delay: float) -> None:
     f, arrival = np.maximum(each.frequency_array, 1), data.trigger_time - each.start_time + delay
     turns = fit.phase - 2 * np.pi * f * arrival
     add([each], [np.exp(1j * turns - fit.gamma / 2 * np.log(f / fit.f0) ** 2)], fit.snr)
+
+
+def add_whitened(data: Data, detector: int, shape: np.ndarray, snr: float, delay: float) -> None:
+    """A whitened glitch of 4096 samples a second, whose middle is this long after the trigger."""
+    each = data.interferometers[detector]
+    f, arrival = each.frequency_array, data.trigger_time - each.start_time + delay
+    white = np.fft.rfft(shape * tukey(len(shape)), round(4096 * each.duration))[: len(f)]
+    colour = np.where(each.frequency_mask, each.amplitude_spectral_density_array, 0)
+    moved = np.exp(-2j * np.pi * f * (arrival - len(shape) / 2 / 4096))
+    add([each], [white * np.nan_to_num(colour, posinf=0) * moved], snr)
 
 
 def add_signal(data: Data, index: int, rng: np.random.Generator) -> dict:

@@ -5,16 +5,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logsumexp
-from scipy.stats import ks_2samp, multivariate_normal
+from scipy.stats import ks_2samp, logistic, multivariate_normal, qmc
 
-from followup.analysis import analyse, prepare, run_fit
+from followup.analysis import analyse, check, locator, prepare, run_fit
 from followup.coherence.census import CELLS
 from followup.data.injections import inject
+from followup.errors import FollowupError
 from followup.evidence import Fit, Score, evidence
+from followup.evidence.filters import EARTH_RADIUS
 from followup.glitch import TWINS, glitch_score, noise_burst, tiling
 from followup.glitch.noise_burst import draw_sources
-from followup.glitch.population import BROAD_SHARE, population_gain
-from followup.network import isotropic
+from followup.glitch.population import BROAD_SHARE, population_ratios
+from followup.network import isotropic, whiten
 from followup.settings import Injection, Settings
 from followup.waveforms import get_model
 from tests.followup import transients
@@ -147,10 +149,10 @@ def test_reweighting_to_real_glitches_averages_to_one_over_the_pulses_prior():
     flat = prior_draws()
     census = np.full(CELLS, -2.0)
     census[8:12, 1:5, 4:9] = 0
-    assert population_gain(flat) == pytest.approx(0, abs=0.05)
-    assert population_gain(flat, census) == pytest.approx(0, abs=0.1)
+    assert population_ratios(flat).mean() == pytest.approx(1, abs=0.05)
+    assert population_ratios(flat, census).mean() == pytest.approx(1, abs=0.1)
     flat.posterior = flat.posterior.query("frequency > 400 and width < 0.15")
-    assert population_gain(flat) == pytest.approx(math.log(BROAD_SHARE), abs=0.01)
+    assert population_ratios(flat).mean() == pytest.approx(BROAD_SHARE, rel=0.01)
 
 
 def test_a_glitch_from_overhead_has_the_evidence_of_one_from_the_whole_sky():
@@ -159,6 +161,56 @@ def test_a_glitch_from_overhead_has_the_evidence_of_one_from_the_whole_sky():
     ours, _ = run_fit(settings, data, Fit("wavelet", "H1"))
     whole = evidence(data.network[:1], get_model("wavelet"), trigger_time=TIME - 0.05)
     assert ours.log_bayes_factor == pytest.approx(whole.log_bayes_factor, abs=0.5)
+
+
+@pytest.mark.parametrize("snr", [0, 7, 25])
+def test_a_spike_in_one_detector_is_a_sum_over_shapes_times_signs_and_snrs(snr):
+    settings, data = simulated(detectors="H1")
+    if snr:
+        add_glitch(data, 0, snr, frequency=70, width=0.75, phase=np.pi)
+    h1 = data.network[0]
+    f, white = h1.frequency_array.clip(1), whiten(h1, h1.frequency_domain_strain)
+    size = 2**15
+    near = abs(h1.start_time + np.arange(size) * h1.duration / size - TIME) < 0.1 + EARTH_RADIUS
+    snrs, observed = np.geomspace(0.1, 100, 2000), np.linspace(0, 30, 3001)
+    prior = logistic.logpdf(np.log(snrs), np.log(15), 1 / 3) + np.log(np.log(snrs[1] / snrs[0]))
+    both_signs = np.logaddexp(*np.multiply.outer([1, -1], np.outer(observed, snrs))) - np.log(2)
+    table = logsumexp(both_signs - snrs**2 / 2 + prior, axis=1)
+
+    def average(shapes):
+        templates = whiten(h1, np.array(list(shapes)))
+        templates /= np.linalg.norm(templates, axis=1, keepdims=True)
+        series = (np.fft.ifft(each * white, size, norm="forward").real[near] for each in templates)
+        values = [np.interp(abs(each), observed, table) for each in series]
+        return logsumexp(values) - np.log(np.size(values))
+
+    cuts = qmc.scale(qmc.Sobol(2, rng=0).random(1024), [1.2, 25], [1.8, 512])
+    strings = average(
+        f**-alpha * np.exp(np.minimum(0, 1 - f / top)) / (1 + f**-2) ** 4 for alpha, top in cuts
+    )
+    gaussians = average(np.exp(-((np.pi * tau * f) ** 2)) for tau in np.geomspace(1e-4, 1e-2, 200))
+    expected = logsumexp([strings, gaussians], b=[0.98, 0.02]) + np.log1p(EARTH_RADIUS / 0.1)
+    found, _ = run_fit(settings, data, Fit("spike", "H1"))
+    assert found.converged
+    assert found.log_bayes_factor_error < 0.5
+    assert found.log_bayes_factor == pytest.approx(expected, abs=3 * found.log_bayes_factor_error)
+
+
+def test_a_cusp_that_no_model_fits_is_a_signal_by_its_spike():
+    settings, data = simulated()
+    place = {"f_high": 90, "ra": 4, "dec": 0.8, "psi": 0}
+    cusp = Injection(model="cusp", options={"cutoff": "exponential"}, snr=18, parameters=place)
+    inject(data.network, cusp, TIME)
+    settings = settings.model_copy(update={"model_names": ["sine_gaussian"]})
+    found = analyse(settings, data)
+    assert (found.verdict.label, found.verdict.model) == ("signal", "unmodelled")
+    assert "a spike fits better" in found.verdict.reasons[0]
+    assert locator(settings, found.scores) == "pulse"
+
+
+def test_no_model_takes_the_name_of_a_shape():
+    with pytest.raises(FollowupError, match="spike is a shape"):
+        check(simulated()[0].model_copy(update={"model_names": ["spike"]}))
 
 
 def test_a_users_wavelet_prior_holds_on_both_sides():
