@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 MANY = 150  # short calls. Fewer do not repay the start of the processes.
+RARELY = 1_000_000  # allocations between two garbage collections
+KEPT = 30 * 2**20  # bytes; glibc heeds no more than 32 MiB
 BATCHES = 10  # for each core: enough to even out the load, and each has a cost of its own
 
 
@@ -98,6 +100,8 @@ def _load(modules: Sequence[str]) -> None:
         import_module(module)
     gc.freeze()
     gc.enable()
+    gc.set_threshold(RARELY)
+    bytes(KEPT)  # once glibc has freed so large a block, it reuses memory in place of mapping more
 
 
 def _call[Item, Result](

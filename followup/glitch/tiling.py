@@ -31,7 +31,8 @@ class Tiling:
 
 def tile_all(network: Network, trigger: float, window: float) -> list[Tiling]:
     """A tiling for each duration whose pixels fit in the band."""
-    tilings = [tile(network, duration, trigger, window) for duration in DURATIONS]
+    series = np.fft.irfft(network.whiten(network.strain), norm="ortho") / np.sqrt(2)
+    tilings = [_tile(network, series, duration, trigger, window) for duration in DURATIONS]
     return [tiling for tiling in tilings if len(tiling.bands)]
 
 
@@ -45,15 +46,16 @@ def excess_power(network: Network, time: float, window: float) -> float:
     return float(max(ratios))
 
 
-def tile(network: Network, duration: float, trigger: float, window: float) -> Tiling:
-    """Fourier transform overlapping slices. Untapered, a slice's pixels are independent."""
+def _tile(
+    network: Network, series: np.ndarray, duration: float, trigger: float, window: float
+) -> Tiling:
+    """Fourier transform slices of whitened `series`. Untapered, their pixels are independent."""
     first = network[0]
     rate = first.sampling_frequency
     size, step = round(duration * rate), duration / STEPS
     within, beyond = round(window / step), int(np.ceil(LIGHT_TRAVEL / step))
     centres = trigger - first.start_time + step * np.arange(-within - beyond, within + beyond + 1)
     starts = np.rint((centres - duration / 2) * rate).astype(int)
-    series = np.fft.irfft(network.whiten(network.strain), norm="ortho") / np.sqrt(2)
     slices = series.take(starts[:, None] + np.arange(size), axis=1, mode="wrap")
     # Frequencies halfway between the usual ones: no pixel is real, as those at 0 and Nyquist are.
     frequencies = (np.arange(size // 2) + 0.5) / duration

@@ -54,12 +54,16 @@ _OPERATORS: dict[type, Callable[..., float]] = {
 }
 
 
-@lru_cache(maxsize=256)  # a cosmological prior takes most of a second to tabulate
 def parse_prior(name: str, text: str, band: tuple[float, float]) -> core.Prior:
     """The prior that `text` describes; a plain number fixes the parameter.
 
     Numbers may use arithmetic, `pi`, and the band's `minimum_frequency` and `maximum_frequency`.
     """
+    return _parse(name, text, band if "_frequency" in text else (math.nan, math.nan))
+
+
+@lru_cache(maxsize=256)  # a cosmological prior is slow to tabulate, and the same in any band
+def _parse(name: str, text: str, band: tuple[float, float]) -> core.Prior:
     constants = {"pi": math.pi, "minimum_frequency": band[0], "maximum_frequency": band[1]}
     try:
         if len(text) > MAX_LENGTH:

@@ -20,6 +20,7 @@ from gmmplus.cli import (
     sensitivity,
     train,
 )
+from gmmplus.cores import RARELY
 from gmmplus.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -56,7 +57,7 @@ def _options(
 
 def main() -> None:
     """Run a command. Bad input ends in a short message, not a traceback."""
-    gc.set_threshold(1_000_000)  # importing pandas and uproot would set off hundreds of collections
+    gc.set_threshold(RARELY)  # importing pandas and uproot would set off hundreds of collections
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sys.argv[1:]
     del sys.argv[1:]  # bilby reads flags from here when it is imported

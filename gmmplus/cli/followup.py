@@ -11,7 +11,7 @@ from gmmplus.cli import options
 from gmmplus.cores import workers_importing
 from gmmplus.errors import InputError
 
-SLOW_IMPORTS = "gmmplus.followups.run", "astropy.cosmology"
+SLOW_IMPORTS = "gmmplus.followups.run", "gmmplus.report.followup", "astropy.cosmology"
 
 Results = Annotated[
     Path | None, typer.Option(help="The folder for the results.", show_default="CONFIG-results")

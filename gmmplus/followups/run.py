@@ -18,6 +18,7 @@ from followup.glitch import PULSE, UNSAMPLED, WAVELET
 from followup.settings import Settings
 from gmmplus.followups import description, portrait, staging
 from gmmplus.followups.staging import quiet_bilby
+from gmmplus.followups.summary import summary
 from gmmplus.io import followups as stored
 from gmmplus.io import sky_maps
 from gmmplus.io.config import validate
@@ -26,7 +27,6 @@ from gmmplus.io.followups import BILBY, CHECK, FIT, REPORT, RESULT, SERIES, SKY,
 from gmmplus.jobs import Errors, Job, Work, missing, runnable, store
 from gmmplus.jobs.folders import claim
 from gmmplus.jobs.local import run_rounds
-from gmmplus.report.followup import summary, write_report
 
 SETTINGS, DATA = "staged/settings.json", "staged/data.npz"
 
@@ -56,7 +56,7 @@ def set_up(settings: Settings, folder: Path, census: dict[str, np.ndarray] | Non
 def plan(folder: Path) -> list[Job]:
     if jobs := missing(_rounds(folder)):
         stored.withdraw(folder)
-    return sorted(jobs, key=lambda job: "bbh" not in job.name)  # the slowest first
+    return sorted(jobs, key=lambda job: job.name != "bbh")  # the slowest first
 
 
 @runnable
@@ -109,26 +109,28 @@ def _rounds(folder: Path) -> Iterator[list[Job]]:
         reads = [*inputs, *map(FIT.format, check.models)]
         return Job(folder, check.label, _check, vars(check), reads, CHECK.format(check.label), own)
 
+    def portraits() -> list[Job]:
+        names = dict.fromkeys([WAVELET, *settings.model_names])
+        jobs = [portrait_job(_waveforms, WAVEFORMS, [x for x in names if scores[Fit(x)].converged])]
+        locator = analysis.locator(settings, scores)
+        return [*jobs, portrait_job(_sky, SKY, [locator])] if locator else jobs
+
     scores: dict[Fit, Score] = {}
     while fits := {fit: fit_job(fit) for fit in analysis.next_fits(settings, scores)}:
-        yield list(fits.values())
+        yield [*(portraits() if scores else ()), *fits.values()]  # they need only the first fits
         scores |= {fit: Score(**job.load().attrs["score"]) for fit, job in fits.items()}
 
     checks = {check: check_job(check) for check in analysis.plan_checks(settings, data, scores)}
-    drawn = [x for x in dict.fromkeys([WAVELET, *settings.model_names]) if scores[Fit(x)].converged]
-    portraits = [portrait_job(_waveforms, WAVEFORMS, drawn)]
-    if locator := analysis.locator(settings, scores):
-        portraits.append(portrait_job(_sky, SKY, [locator]))
-    yield [*portraits, *checks.values()]
+    yield (last := [*portraits(), *checks.values()])
 
     tables = {check: job.load() for check, job in checks.items()}
     findings = gather(tables, scores, settings.match_thresholds)
     found = description.describe(folder, settings, data, scores, findings)
     found["settings"] = given.model_dump(mode="json")
-    writes = [*[SKY_MAP] * bool(locator), SERIES, RESULT, REPORT]
+    writes = [*[SKY_MAP] * bool(found["sky"]), SERIES, RESULT, REPORT]
     if found != stored.read_result(folder) or not all((folder / name).exists() for name in writes):
         reads = [*inputs, *(FIT.format(fit.label) for fit in scores if not fit.detector)]
-        reads += [job.result for job in (*portraits, *checks.values())]
+        reads += [job.result for job in last]
         arguments = {"found": found, "checks": list(map(vars, checks))}
         yield [Job(folder, "report", _report, arguments, reads, writes=writes)]
 
@@ -190,6 +192,8 @@ def _waveforms(folder: Path, names: list[str]) -> dict[str, Any]:
 @runnable
 @quiet_bilby()
 def _report(folder: Path, found: dict[str, Any], checks: list[dict[str, Any]]) -> None:
+    from gmmplus.report.followup import write_report  # late, since a plan draws nothing
+
     _, _, data = _staged(folder)
     own = [Check(tuple(each["models"]), each["start"], each["stop"]) for each in checks]
     series = description.series(folder, data, own)

@@ -1,12 +1,12 @@
 """The page for one follow-up, drawn from its folder alone."""
 
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from gmmplus.errors import InputError
+from gmmplus.followups.summary import quote, rows
 from gmmplus.io.followups import REPORT, SERIES, read_posterior, read_result
 from gmmplus.io.units import YEAR, utc
 from gmmplus.report import followup_plots as plots
@@ -36,9 +36,9 @@ def write_report(folder: Path) -> None:
             "followup.html",
             folder / REPORT,
             result=result,
-            rows=_rows(result),
+            rows=rows(result),
             fitted=fitted,
-            quote=_quote,
+            quote=quote,
             spectra=plots.spectra(series, detectors),
             q_scans=plots.q_scans(series, detectors, window),
             reconstructions=plots.reconstructions(
@@ -54,7 +54,7 @@ def write_report(folder: Path) -> None:
                 for name, table in posteriors.items()
                 if name in result["models"]
             },
-            evidences=plots.bayes_factors(_rows(result)),
+            evidences=plots.bayes_factors(rows(result)),
             predictive={
                 name: plots.predictive(table[:], name, result["models"][name])
                 for name, table in series.get("replicates", {}).items()
@@ -68,33 +68,3 @@ def write_report(folder: Path) -> None:
                 if name in result["models"]
             },
         )
-
-
-def summary(result: dict[str, Any], folder: Path) -> str:
-    """The verdict and its numbers, for a terminal."""
-    lines = [f"{'':30} ln B against Gaussian noise"]
-    lines += [f"{name:30} {_quote(entry)}" for name, _, entry in _rows(result)]
-    lines += ["", *(f"Note: {note}" for note in result["data"]["notes"])]
-    lines += [f"Verdict: {result['verdict']['label']}", *result["verdict"]["reasons"]]
-    if sky := result["sky"]:
-        lines.append(
-            f"Sky map: {folder / sky['file']}, with 90% in {sky['area_90']:,.0f} square degrees"
-        )
-    return "\n".join([*lines, f"Report: {folder / REPORT}"])
-
-
-def _rows(result: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
-    """Each hypothesis, best first: its name, its kind and its entry."""
-    rows = [(name, "signal model", entry) for name, entry in result["models"].items()]
-    shapes = [pair for pair in result["shapes"].items() if pair[0] not in result["models"]]
-    rows += [(name, "signal of a flexible shape", entry) for name, entry in shapes]
-    rows.append(("glitch", "unrelated transients", result["glitch"]))
-    return sorted(
-        rows, key=lambda row: (not row[2]["converged"], -(row[2]["log_bayes_factor"] or 0))
-    )
-
-
-def _quote(entry: dict[str, Any]) -> str:
-    if not entry["converged"]:
-        return "not converged"
-    return f"{entry['log_bayes_factor']:.2f} ± {entry['log_bayes_factor_error']:.2f}"

@@ -93,6 +93,7 @@ def spectra(series: h5py.File, detectors: list[str]) -> Figure:
         asd = np.sqrt(series[f"psd/{name}"])
         axes.plot(series["frequencies"][:], asd, color=_colour(name), lw=1, label=name)
     logarithmic(axes, "xy")
+    axes.yaxis.set_major_formatter("{x:.0e}")  # mathematical text is slow to start
     axes.legend()
     return figure
 

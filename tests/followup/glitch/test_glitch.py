@@ -39,6 +39,10 @@ def simulated(seed=0, detectors="H1 L1"):
     return settings, prepare(settings)
 
 
+def tile(network, duration, *span):
+    return next(each for each in tiling.tile_all(network, *span) if each.duration == duration)
+
+
 def random_sources(network, count, rng):
     return draw_sources(network, isotropic(count, rng), rng)
 
@@ -55,7 +59,7 @@ def add_burst(data, seed, snr, detectors=slice(None)):
 
 
 def test_noise_pixels_are_independent_with_unit_variance():
-    tiles = tiling.tile(simulated()[1].network, 1 / 16, TIME, 0.4)
+    tiles = tile(simulated()[1].network, 1 / 16, TIME, 0.4)
     pixels = tiles.pixels[:, :: tiling.STEPS, 1:-1]
     assert np.mean(np.abs(pixels) ** 2) == pytest.approx(1, abs=0.08)
     assert abs(np.mean(pixels[..., 1:] * pixels[..., :-1].conj())) < 0.08
@@ -64,7 +68,7 @@ def test_noise_pixels_are_independent_with_unit_variance():
 
 def test_the_likelihood_is_a_ratio_of_gaussian_densities():
     network = simulated(detectors="H1 L1 V1")[1].network
-    tiles = tiling.tile(network, 1 / 2, TIME, 0.1)
+    tiles = tile(network, 1 / 2, TIME, 0.1)
     box = noise_burst.Box(tiles, tiles.times[1], slice(40, 46), snr=9)
     sources = random_sources(network, 4, np.random.default_rng(0))
     found = noise_burst.log_likelihood(box, sources)
@@ -105,7 +109,7 @@ def test_importance_sampling_agrees_with_a_sum_over_every_box(monkeypatch):
     monkeypatch.setattr(noise_burst, "SNRS", np.array([8.0, 12.0]))
     _, data = simulated()
     add_burst(data, 0, snr=11)
-    tiles = tiling.tile(data.network, 1 / 8, TIME, 0.04)
+    tiles = tile(data.network, 1 / 8, TIME, 0.04)
     sources = random_sources(data.network, 4000, np.random.default_rng(5))
     terms = [
         noise_burst.log_likelihood(noise_burst.Box(tiles, time, slice(*band), snr), sources)
