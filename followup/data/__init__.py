@@ -133,6 +133,11 @@ def load_data(
         for name, spans in gates.items()
         for first, last in spans
     ]
+    notes += [
+        f"{name} is silent from {first:+.1f} to {last:+.1f} s. That gap is left out."
+        for name, strain in strains.items()
+        for first, last in strain.silences
+    ]
     return Data(network, time, band, shifts, levels, origins, notes, gates, hardware)
 
 

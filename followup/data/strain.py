@@ -1,6 +1,6 @@
 """One detector's strain round a trigger, on one grid, with NaN wherever there is none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,7 @@ class Strain:
     start: float
     rate: float
     source: str  # for messages
+    silences: list[tuple[float, float]] = field(default_factory=list)  # now NaN, like any gap
 
     def index(self, time: float) -> int:
         return round((time - self.start) * self.rate)
@@ -83,6 +84,7 @@ def load_strain(
             )
         if last - first > LONGEST_GATE:
             strain.values[strain.index(first) : strain.index(last)] = np.nan
+            strain.silences.append((first, last))
     if not np.isfinite(strain.values[strain.index(0) - 1 : strain.index(0) + 2]).all():
         raise NoStrainError(
             f"{source}: the strain is NaN at GPS {time:.3f}. Leave out a detector that was off."

@@ -176,11 +176,14 @@ def test_gaps_are_errors(folder, fill, at, message):
         load(folder)
 
 
-def test_a_gap_away_from_the_segment_is_only_skipped(folder):
+@pytest.mark.parametrize("fill", [np.nan, 1e-25])
+def test_a_gap_away_from_the_segment_is_only_skipped(folder, fill):
     series = noise("L1")
-    series.value[2 * RATE : 3 * RATE] = np.nan
+    series.value[2 * RATE : 5 * RATE] = fill
     write(folder, series)
-    assert load(folder).noise_levels["L1"] == pytest.approx(1, abs=0.1)
+    data = load(folder)
+    assert data.noise_levels["L1"] == pytest.approx(1, abs=0.1)
+    assert any("L1 is silent from -14" in note for note in data.notes) == (fill > 0)
 
 
 @pytest.mark.parametrize(
