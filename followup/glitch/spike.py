@@ -28,7 +28,7 @@ def _gaussian(frequencies: np.ndarray, amplitude: float, tau: float) -> np.ndarr
 
 
 # Each with its share of the prior. Few glitches match a string's power law, but many blips are
-# Gaussian pulses: at a share of 0.1, over 1% of coincident blips are called signals.
+# Gaussian pulses: at a share of 0.1, they alone make over 1% of coincident blips signals.
 STRINGS = {**STRING_PRIORS, "f_low": 0, "alpha": "Uniform(1.2, 1.8)"}
 FAMILIES = (
     (0.98, Model(exponential_power_law, STRINGS, single=True)),
