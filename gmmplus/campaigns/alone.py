@@ -12,8 +12,8 @@ from followup.evidence.bank import Bank
 from gmmplus.campaigns.staged_plan import BANK, bank_keys
 from gmmplus.followups import run as followups
 from gmmplus.followups.staging import quiet_bilby
-from gmmplus.followups.summary import summary
 from gmmplus.jobs import store
+from gmmplus.report.followup_summary import summary
 
 
 @quiet_bilby()

@@ -18,7 +18,6 @@ from followup.glitch import PULSE, UNSAMPLED, WAVELET
 from followup.settings import Settings
 from gmmplus.followups import description, portrait, staging
 from gmmplus.followups.staging import quiet_bilby
-from gmmplus.followups.summary import summary
 from gmmplus.io import followups as stored
 from gmmplus.io import sky_maps
 from gmmplus.io.config import validate
@@ -27,6 +26,7 @@ from gmmplus.io.followups import BILBY, CHECK, FIT, REPORT, RESULT, SERIES, SKY,
 from gmmplus.jobs import Errors, Job, Work, missing, runnable, store
 from gmmplus.jobs.folders import claim
 from gmmplus.jobs.local import run_rounds
+from gmmplus.report.followup_summary import summary
 
 SETTINGS, DATA = "staged/settings.json", "staged/data.npz"
 

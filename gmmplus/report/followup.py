@@ -6,12 +6,12 @@ import h5py
 import numpy as np
 
 from gmmplus.errors import InputError
-from gmmplus.followups.summary import quote, rows
 from gmmplus.io.followups import REPORT, SERIES, read_posterior, read_result
 from gmmplus.io.units import YEAR, utc
 from gmmplus.report import followup_plots as plots
 from gmmplus.report import parameters
 from gmmplus.report.figures import default_style
+from gmmplus.report.followup_summary import quote, rows
 from gmmplus.report.page import write_page
 
 

@@ -13,7 +13,7 @@ SETTINGS = Settings(detectors="H1 L1", trigger_time=1e9, data_source="gaussian",
 
 def scores(cusp=-2, bbh=-2, wavelet=-2, h1=-2, l1=-2, unconverged=()):
     values = {Fit("noise_burst", detector): -3 for detector in (None, "H1", "L1", "twins")}
-    values |= {Fit("pulse", detector): -3 for detector in (None, "H1", "L1")}
+    values |= {Fit(x, detector): -3 for x in ("pulse", "spike") for detector in (None, "H1", "L1")}
     values |= {Fit("cusp"): cusp, Fit("bbh"): bbh, Fit("wavelet"): wavelet}
     values |= {Fit("wavelet", "H1"): h1, Fit("wavelet", "L1"): l1}
     return {fit: Score(value, 0.1, fit.label not in unconverged) for fit, value in values.items()}
