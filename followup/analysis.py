@@ -187,7 +187,7 @@ def run_fit(
 def locator(settings: Settings, scores: Scores) -> str | None:
     """The model or shape that the sky map rests on: the best, if it is audible and free to move."""
     fitted = {x.model: score for x, score in scores.items() if not x.detector and score.converged}
-    fitted.pop(SPIKE, None)  # a pulse locates it
+    fitted.pop(SPIKE, None)  # it keeps no posterior
     behind = {NOISE_BURST: DISTINCT_ABOVE}  # whose map is coarse
     name = max(fitted, key=lambda x: fitted[x].log_bayes_factor - behind.get(x, 0), default=None)
     if not name or fitted[name].log_bayes_factor < DETECTED_ABOVE:

@@ -153,10 +153,11 @@ def test_reweighting_to_real_glitches_averages_to_one_over_the_pulses_prior():
     flat = prior_draws()
     census = np.full(CELLS, -2.0)
     census[8:12, 1:5, 4:9] = 0
-    assert population_ratios(flat).mean() == pytest.approx(1, abs=0.05)
-    assert population_ratios(flat, census).mean() == pytest.approx(1, abs=0.1)
+    assert math.log(population_ratios(flat).mean()) == pytest.approx(0, abs=0.05)
+    assert math.log(population_ratios(flat, census).mean()) == pytest.approx(0, abs=0.1)
     flat.posterior = flat.posterior.query("frequency > 400 and width < 0.15")
-    assert population_ratios(flat).mean() == pytest.approx(BROAD_SHARE, rel=0.01)
+    gain = math.log(population_ratios(flat).mean())
+    assert gain == pytest.approx(math.log(BROAD_SHARE), abs=0.01)
 
 
 def test_a_glitch_from_overhead_has_the_evidence_of_one_from_the_whole_sky():
